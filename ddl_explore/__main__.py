@@ -1,0 +1,5 @@
+import sys
+
+from ddl_explore.cli import main
+
+sys.exit(main())

@@ -1,0 +1,44 @@
+"""The `ddl-explore` command: parse, call, print."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+from pydantic import ValidationError
+
+from ddl_explore import __version__
+from ddl_explore.cli import app, inspect, phenotyping, relabelling
+from ddl_explore.core.errors import explain
+
+commands = App(
+    name="ddl-explore",
+    help="Phenotyping from coded visits, and relabelling of waveforms.",
+    version=__version__,
+    help_format="plaintext",
+    result_action="return_value",
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+)
+for command in (
+    app.app,
+    inspect.inspect,
+    phenotyping.train,
+    phenotyping.predict,
+    relabelling.relabel,
+    relabelling.compare,
+):
+    commands.command(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. Every failure is one message on standard error."""
+    try:
+        return commands(arguments, exit_on_error=False, print_error=False) or 0
+    except CycloptsError as error:
+        cause = error.__cause__
+        message = explain(cause) if isinstance(cause, ValidationError) else str(error)
+    except KeyboardInterrupt:
+        message = "Stopped."
+    except Exception as error:
+        message = explain(error)
+    print(f"Error: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,117 @@
+"""The one training loop."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ddl_explore.core.errors import DDLError
+from ddl_explore.core.progress import Progress
+
+Weights = dict[str, np.ndarray]
+History = list[dict[str, float]]
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[np.random.Generator]:
+    """Seed torch for the block, and give the caller's random state back afterwards."""
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        yield np.random.default_rng(seed)
+
+
+def batches(rows: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Yield shuffled batches of `rows` for ever. With no rows, every batch is empty."""
+    while True:
+        yield from np.array_split(rng.permutation(rows), max(1, math.ceil(len(rows) / size)))
+
+
+def train(
+    model: nn.Module,
+    next_losses: Callable[[], dict[str, Tensor]],
+    *,
+    epochs: int,
+    steps: int,
+    learning_rate: float,
+    progress: Progress,
+    weight_decay: float = 0.0,
+    anneal: bool = False,
+    validate: Callable[[], float] | None = None,
+    patience: int | None = None,
+    min_gain: float = 0.0,
+) -> History:
+    """Minimise a loss with Adam.
+
+    Parameters
+    ----------
+    next_losses
+        Computes the next batch's named losses. "training" is the one minimised.
+    steps
+        Batches per epoch.
+    anneal
+        Lower the learning rate to zero along a cosine.
+    validate
+        Gives a loss after each epoch. The model ends with its best epoch's weights.
+    patience, min_gain
+        Stop when `patience` epochs in a row gain less than `min_gain`, on validation if
+        there is one and else on training.
+
+    Returns
+    -------
+    The mean of each loss in each epoch.
+    """
+    optimiser = torch.optim.AdamW(
+        model.parameters(), lr=learning_rate, weight_decay=weight_decay, fused=True
+    )
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs * steps)
+    history: History = []
+    best_loss, best_epoch, best_state = math.inf, 0, None
+    for epoch in range(epochs):
+        model.train()
+        seen = []
+        for step in range(steps):
+            losses = next_losses()
+            optimiser.zero_grad()
+            losses["training"].backward()
+            nn.utils.clip_grad_norm_(model.parameters(), 5.0, foreach=True)
+            optimiser.step()
+            if anneal:
+                schedule.step()
+            # Kept as tensors: reading a number would make a GPU wait at every step.
+            seen.append(torch.stack([loss.detach() for loss in losses.values()]))
+            progress((epoch + step / steps) / epochs)
+        means = dict(zip(losses, torch.stack(seen).mean(0).tolist(), strict=True))
+        model.eval()
+        if validate:
+            with torch.no_grad():
+                means["validation"] = validate()
+        if not all(map(math.isfinite, means.values())):
+            raise DDLError(
+                "Training broke down: the loss is no longer a number. Lower the learning rate."
+            )
+        history.append(means)
+        progress((epoch + 1) / epochs, means)
+        loss = means.get("validation", means["training"])
+        if loss < best_loss - min_gain:
+            best_loss, best_epoch = loss, epoch
+            best_state = copy.deepcopy(model.state_dict()) if validate else None
+        elif patience is not None and epoch - best_epoch >= patience:
+            break
+    if best_state is not None:
+        model.load_state_dict(best_state)
+    return history
+
+
+def weights_of(model: nn.Module) -> Weights:
+    """Copy a model's weights to NumPy, so that they open on any device."""
+    return {name: value.cpu().numpy().copy() for name, value in model.state_dict().items()}
+
+
+def load_weights(model: nn.Module, weights: Weights) -> None:
+    """Put saved weights into a model, ready for use."""
+    model.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    model.eval()

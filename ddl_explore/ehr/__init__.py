@@ -1,0 +1,1 @@
+"""Phenotyping: coded visits in, prototypes and risk out."""

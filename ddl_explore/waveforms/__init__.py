@@ -1,0 +1,1 @@
+"""Relabelling: recordings in, a label for each segment out."""

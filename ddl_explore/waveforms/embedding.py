@@ -1,0 +1,101 @@
+"""The map: segments' codes laid out in two dimensions (the paper's section 3.2)."""
+
+import logging
+import os
+import warnings
+
+import numpy as np
+
+from ddl_explore.core.progress import SILENT, Progress
+from ddl_explore.waveforms.neighbours import nearest_neighbours
+from ddl_explore.waveforms.settings import MapSettings
+from ddl_explore.waveforms.values import Embedding
+
+_KEPT_NEIGHBOURS = 10
+
+
+def embed(
+    codes: np.ndarray, settings: MapSettings | None = None, *, progress: Progress = SILENT
+) -> Embedding:
+    """Lay out (n, d) codes on a map. Identical codes share one point."""
+    settings = settings or MapSettings()
+    threads = min(os.cpu_count() or 1, 8)
+    # Rounding joins rows that differ only by the order in which a batch was summed.
+    rounded = np.round(codes / (np.abs(codes).max() or 1), 5).astype(np.float32) + 0.0
+    as_bytes = np.ascontiguousarray(rounded).view(f"V{rounded[0].nbytes}")[:, 0]
+    _, firsts, copy_of = np.unique(as_bytes, return_index=True, return_inverse=True)
+    # Back in the order of time, neighbours lie close in memory, which speeds every later step.
+    order = np.argsort(firsts)
+    firsts, copy_of = firsts[order], np.argsort(order)[copy_of]
+    distinct = rounded[firsts]
+    if len(distinct) < 5:
+        points = np.column_stack([np.arange(len(distinct)) * 10.0, np.zeros(len(distinct))])
+        return Embedding(points[copy_of].astype(np.float32), firsts[copy_of][:, None], threads)
+    count = min(3 * settings.perplexity, len(distinct) - 1)
+    rows, distances = nearest_neighbours(distinct, count, settings.seed)
+    lay_out = _tsne if settings.map_method == "tsne" else _umap
+    points = lay_out(distinct, rows, distances, settings, threads, progress.part(0.2, 1))
+    neighbours = firsts[rows[:, :_KEPT_NEIGHBOURS]].astype(np.int32)
+    return Embedding(np.array(points, np.float32)[copy_of], neighbours[copy_of], threads)
+
+
+def _tsne(
+    codes: np.ndarray,
+    rows: np.ndarray,
+    distances: np.ndarray,
+    settings: MapSettings,
+    threads: int,
+    progress: Progress,
+) -> np.ndarray:
+    from openTSNE import TSNE, affinity, initialization
+    from openTSNE.nearest_neighbors import PrecomputedNeighbors
+
+    logging.getLogger("openTSNE").setLevel(logging.ERROR)
+    early = min(250, settings.iterations * 4 // 13)
+    every = 5
+    done = iter(range(every, 2 * settings.iterations, every))
+
+    def report(*_: object) -> None:
+        progress(next(done) / settings.iterations)
+
+    affinities = affinity.PerplexityBasedNN(
+        perplexity=min(settings.perplexity, rows.shape[1] / 3),
+        knn_index=PrecomputedNeighbors(rows, distances.astype(np.float64)),
+        n_jobs=threads,
+    )
+    tsne = TSNE(
+        early_exaggeration_iter=early,
+        n_iter=settings.iterations - early,
+        ints_in_interval=2,
+        n_jobs=threads,
+        random_state=settings.seed,
+        callbacks=report,
+        callbacks_every_iters=every,
+    )
+    start = initialization.pca(codes.astype(np.float64), random_state=settings.seed)
+    return tsne.fit(affinities=affinities, initialization=start)
+
+
+def _umap(
+    codes: np.ndarray,
+    rows: np.ndarray,
+    distances: np.ndarray,
+    settings: MapSettings,
+    threads: int,
+    progress: Progress,
+) -> np.ndarray:
+    from umap import UMAP
+
+    # UMAP counts each point as its own first neighbour.
+    kept = min(settings.perplexity, rows.shape[1])
+    with_self = np.column_stack([np.arange(len(codes)), rows[:, :kept]]).astype(np.int32)
+    with_zero = np.pad(distances[:, :kept], ((0, 0), (1, 0))).astype(np.float32)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return UMAP(
+            n_neighbors=kept + 1,
+            n_epochs=settings.iterations,
+            precomputed_knn=(with_self, with_zero),
+            init="pca",
+            random_state=settings.seed,
+            compatibility_layout=False,
+        ).fit_transform(codes)

@@ -1,0 +1,1 @@
+"""Datasets, runs, jobs and decisions on disk."""
