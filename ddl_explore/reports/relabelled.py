@@ -46,8 +46,10 @@ def relabelled_table(review: Review) -> pd.DataFrame:
             "final_label": label_texts(labels.final, labels.names),
             "confidence": np.round(labels.confidence.astype(float), 4),
             "source": label_texts(labels.decided >= 0, ["suggestion", "reviewer"]),
-            "reviewer": label_texts(state.labelled_by, [entry.reviewer for entry in state.entries]),
-            "reviewed_at": label_texts(state.labelled_by, [entry.at for entry in state.entries]),
+            "reviewer": label_texts(
+                labels.labelled_by, [entry.reviewer for entry in state.entries]
+            ),
+            "reviewed_at": label_texts(labels.labelled_by, [entry.at for entry in state.entries]),
             "cluster": labels.clusters,
             "x": np.round(result.embedding.points[:, 0].astype(float), 3),
             "y": np.round(result.embedding.points[:, 1].astype(float), 3),
@@ -147,9 +149,7 @@ def decision_table(review: Review) -> pd.DataFrame:
 def review_summary(review: Review) -> dict[str, Any]:
     """Counts, cautions and the audit's result, for a provenance file."""
     labels, audit = review.labels(), latest_audit(review)
-    rates = (
-        {name: audit.error_rate(name) for name in audit.answers} if audit and audit.current else {}
-    )
+    rates = audit.error_rates() if audit and audit.current else {}
     return {
         "segments": len(labels.final),
         "decided_by_a_reviewer": int((labels.decided >= 0).sum()),
@@ -157,6 +157,6 @@ def review_summary(review: Review) -> dict[str, Any]:
         "given_labels": review.result.given.origin,
         "label_meaning": review.result.suggestions.meaning,
         "log_entries": labels.version,
-        "audited_error_rate": {name: rate.model_dump() for name, rate in rates.items() if rate},
+        "audited_error_rate": {name: rate.model_dump() for name, rate in rates.items()},
         "notes": list(review.result.notes),
     }

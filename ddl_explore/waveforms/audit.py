@@ -112,6 +112,10 @@ class Audit:
         counts = self.by_class(reviewer)
         return stratified_interval(*counts[["wrong", "checked", "segments"]].to_numpy().T)
 
+    def error_rates(self) -> dict[str, Estimate]:
+        """The rate by each reviewer who has finished."""
+        return {name: rate for name in self.answers if (rate := self.error_rate(name))}
+
 
 def _fingerprint(review: Review, labels: Labels) -> str:
     in_use = sorted(labels.names[place] for place in np.unique(labels.final) if place >= 0)
@@ -145,11 +149,13 @@ def draw_audit(
     review.record("draw audit", screen, text=json.dumps(design), reviewer=reviewer)
 
 
-def answer_audit(review: Review, audit: Audit, row: int, label: str, *, reviewer: str = "") -> None:
-    """Store a blind answer. It measures the labels, and so never changes one."""
+def answer_audit(
+    review: Review, audit: Audit, row: int, label: str | None, *, reviewer: str = ""
+) -> None:
+    """Store a blind answer. It measures the labels, and so never changes one. None withdraws it."""
     hidden = Screen(np.array([row]), (), np.array([-1]))
     text = json.dumps({"audit": audit.audit_id})
-    review.record("audit", hidden, label=label, text=text, reviewer=reviewer)
+    review.record("audit", hidden, label=label or "", text=text, reviewer=reviewer)
 
 
 def latest_audit(review: Review) -> Audit | None:
@@ -169,6 +175,6 @@ def latest_audit(review: Review) -> Audit | None:
         draw.action_id,
         sample.iloc[design["order"]],
         pd.Series(design["sizes"]),
-        pd.DataFrame(answers, dtype=str),
+        pd.DataFrame(answers, sample.index, dtype=str).iloc[design["order"]].replace("", np.nan),
         design["labels"] == _fingerprint(review, labels),
     )

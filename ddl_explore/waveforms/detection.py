@@ -8,7 +8,7 @@ from ddl_explore.waveforms import signals
 from ddl_explore.waveforms.recordings import Channel
 
 MATCH_S = 0.15
-_LOWEST_RATE_HZ = 50
+LOWEST_RATE_HZ = 50
 _SHORTEST_STRETCH_S = 2.5
 _REFRACTORY_S = 0.22
 _T_WAVE_S = 0.36
@@ -16,10 +16,10 @@ _T_WAVE_S = 0.36
 
 def detect_beats(lead: Channel) -> np.ndarray:
     """The time of each beat, in seconds. Gaps and flat lines hold none."""
-    if lead.rate_hz < _LOWEST_RATE_HZ:
+    if lead.rate_hz < LOWEST_RATE_HZ:
         raise InputError(
             f"'{lead.name}' is sampled at {lead.rate_hz:g} Hz, too slowly to find beats in "
-            f"(at least {_LOWEST_RATE_HZ} Hz). Cut windows instead."
+            f"(at least {LOWEST_RATE_HZ} Hz). Cut windows instead."
         )
     values = np.asarray(lead.samples[:], np.float64)
     missing = ~np.isfinite(values)

@@ -11,11 +11,11 @@ from ddl_explore.core.device import pick_device
 from ddl_explore.core.errors import InputError, listed
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.splits import TEST, TRAIN, VALIDATION, split_groups
+from ddl_explore.core.tables import Source, Table
 from ddl_explore.core.training import batches, seeded, train
 from ddl_explore.waveforms.autoencoder import default_samples_per_step, in_steps, model_input
 from ddl_explore.waveforms.comparison import Comparison, score_classifiers
 from ddl_explore.waveforms.decisions import ARTEFACT, UNSURE
-from ddl_explore.core.tables import Source, Table
 from ddl_explore.waveforms.labels import assign_labels
 from ddl_explore.waveforms.recordings import Recordings
 from ddl_explore.waveforms.review import Review

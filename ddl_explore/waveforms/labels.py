@@ -65,18 +65,34 @@ def assign_labels(
     )
 
 
+def _comment_rows(recordings: Recordings, line: int) -> LabelRows:
+    rows = [
+        (record.name, 0.0, np.inf, record.comments[line - 1])
+        for record in recordings
+        if len(record.comments) >= line
+    ]
+    table = pd.DataFrame(rows, columns=["record", "start_s", "end_s", "label"])
+    return LabelRows("the header comments", table.astype({"label": str}), {})
+
+
+def stated_labels(
+    recordings: Recordings, table: Table | None, settings: LabelSettings
+) -> pd.DataFrame:
+    """The rows of a labels table or of the header comments, as `assign_labels` would read them."""
+    if table:
+        given = labels_from_table(table, recordings, settings.label_column)
+    else:
+        given = _comment_rows(recordings, settings.comment_line)
+    rows = given.rows.assign(label=_tidy_labels(given, settings.threshold, []))
+    return rows[rows["label"] != ""]
+
+
 def _own_labels(
     recordings: Recordings, segments: Segments, settings: LabelSettings, notes: list[str]
 ) -> tuple[_Covered, str]:
     source, alone = settings.labels_from, np.arange(len(segments))
     if source == "comments":
-        rows = [
-            (record.name, 0.0, np.inf, record.comments[settings.comment_line - 1])
-            for record in recordings
-            if len(record.comments) >= settings.comment_line
-        ]
-        table = pd.DataFrame(rows, columns=["record", "start_s", "end_s", "label"])
-        given = LabelRows("the header comments", table.astype({"label": str}), {})
+        given = _comment_rows(recordings, settings.comment_line)
         return _cover(given, segments, settings, notes), given.name
     if source in ("auto", "beats") and segments.kind == "beats":
         symbols = segments.index["symbol"]

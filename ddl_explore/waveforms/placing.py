@@ -7,7 +7,7 @@ import pandas as pd
 
 from ddl_explore.core.errors import InputError, listed
 from ddl_explore.waveforms import rhythm
-from ddl_explore.waveforms.detection import detect_beats, match_beats
+from ddl_explore.waveforms.detection import LOWEST_RATE_HZ, detect_beats, match_beats
 from ddl_explore.waveforms.recordings import BEAT_SYMBOLS, Channel, Recording, Recordings
 from ddl_explore.waveforms.settings import SegmentSettings
 
@@ -58,11 +58,10 @@ def place_segments(
         table, features = _place_beats(record, lead, settings, tally)
     else:
         table = _place_windows(record, settings, tally)
-        beat_s = np.empty(0)
-        if settings.rhythm and settings.window and leads and leads[0].rate_hz >= 50:
-            beat_s = detect_beats(leads[0])
-        spans = table[["start", "end"]].to_numpy().T / record.rate_hz
-        features = rhythm.window_features(beat_s, *spans)
+        features = np.full((len(table), len(rhythm.WINDOW_FEATURES)), np.nan)
+        if settings.rhythm and settings.window and leads and leads[0].rate_hz >= LOWEST_RATE_HZ:
+            spans = table[["start", "end"]].to_numpy().T / record.rate_hz
+            features = rhythm.window_features(leads[0], *spans)
     if table.empty:
         tally[f"record gives no segment ('{record.name}')"] += 1
     key = np.uint64(int(record.content_hash, 16)).astype(np.int64)

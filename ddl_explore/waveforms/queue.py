@@ -66,7 +66,7 @@ class Queue:
             -1, classes + 1
         )
         answer = np.where(2 * votes.max(axis=1) > self._size, votes.argmax(axis=1) - 1, -1)
-        by_label = np.full((classes + 1, len(answer)), _FAR, np.float32)
+        by_label = np.full((classes + 2, len(answer)), _FAR, np.float32)
         for label in np.setdiff1d(answer, [-1, unsure]):
             by_label[label] = self._nearest(answer == label)
         label, (nearest, second) = by_label.argmin(axis=0), np.sort(by_label, axis=0)[:2]

@@ -1,6 +1,7 @@
 """A review: a person's decisions on top of one run's suggestions. It has no GUI in it."""
 
 import getpass
+import threading
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,6 +35,7 @@ class Labels:
     learned: np.ndarray
     covered: np.ndarray
     clusters: np.ndarray
+    labelled_by: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,13 @@ class Review:
         self.log = MemoryLog() if log is None else log
         self.features = for_learning(result.encoding.codes, result.segments.features)
         self.identities = result.segments.identities
+        self.record_numbers, records = pd.factorize(result.segments.index["record"])
+        self.record_names = list(records)
         self.state = ReviewState(self.identities, result.clustering.clusters, [*result.given.names])
         places = [self.state.place_of(name) for name in result.suggestions.names]
         self._first = np.array([*places, -1], np.int32)[result.suggestions.labels]
         self._queue = Queue(result.atlas, self._first, result.suggestions)
+        self._lock = threading.Lock()
         self._latest: tuple[Labels, Outlook] | None = None
 
     def __repr__(self) -> str:
@@ -81,6 +86,11 @@ class Review:
         return self._catch_up()[0]
 
     def _catch_up(self) -> tuple[Labels, Outlook]:
+        # The app's tabs are threads that share one review.
+        with self._lock:
+            return self._read_log()
+
+    def _read_log(self) -> tuple[Labels, Outlook]:
         state = self.state
         for decision in self.log.after(len(state.entries)):
             state.apply(decision)
@@ -103,6 +113,7 @@ class Review:
                 learned=learned,
                 covered=(decided >= 0) | (outlook.nearest <= REACH)[cells],
                 clusters=state.clusters.copy(),
+                labelled_by=state.labelled_by.copy(),
             )
             self._latest = labels, outlook
         return self._latest
@@ -152,7 +163,7 @@ class Review:
         """Add an entry to the log. `details` are its `label`, `text` or `reviewer`."""
         decision = Decision(action, details.pop("reviewer", "") or self.reviewer)
         label = details.get("label", "").strip()
-        if action in ("label", "audit") and not 0 < len(label) <= MAX_LABEL_LENGTH:
+        if action == "label" and not 0 < len(label) <= MAX_LABEL_LENGTH:
             raise InputError(f"A label needs between 1 and {MAX_LABEL_LENGTH} characters.")
         decision = replace(
             decision,

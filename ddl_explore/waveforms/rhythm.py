@@ -2,9 +2,23 @@
 
 import numpy as np
 import pandas as pd
+from scipy import signal
+
+from ddl_explore.waveforms import signals
+from ddl_explore.waveforms.detection import detect_beats
+from ddl_explore.waveforms.recordings import Channel
 
 BEAT_FEATURES = ("interval before", "interval after", "usual interval")
-WINDOW_FEATURES = ("usual interval", "spread", "median change", "mean change", "unrepeated change")
+WINDOW_FEATURES = (
+    "usual interval",
+    "spread",
+    "median change",
+    "small change",
+    "unrepeated change",
+    "closest P waves' difference",
+    "P waves' difference",
+)
+_P_WAVE_S = np.arange(-0.28, -0.06, 0.01)
 # A longer interval is a gap in the signal or in the annotations, not a pause.
 _LONGEST_INTERVAL_S = 4.0
 
@@ -25,25 +39,48 @@ def beat_features(beat_s: np.ndarray) -> np.ndarray:
     return np.column_stack([before - usual, after - usual, usual])
 
 
-def window_features(beat_s: np.ndarray, start_s: np.ndarray, end_s: np.ndarray) -> np.ndarray:
-    """How irregular the RR intervals are in each window.
+def before_beats(lead: Channel, beat_s: np.ndarray) -> np.ndarray:
+    """The stretch before each beat where a P wave would be, with its trend removed."""
+    values = signals.bridge_gaps(np.asarray(lead.samples[:], np.float64))
+    low_pass = signal.butter(2, 15, fs=lead.rate_hz, output="sos")
+    places = np.rint((beat_s[:, None] + _P_WAVE_S) * lead.rate_hz).astype(np.int64)
+    return signal.detrend(signal.sosfiltfilt(low_pass, values)[places.clip(0)], axis=1)
 
-    An ectopic beat disturbs a few intervals and bigeminy repeats itself, while atrial
-    fibrillation disturbs most intervals and repeats nothing. The features tell these apart.
 
-    Returns (windows, 5) values in the order of `WINDOW_FEATURES`, NaN under five beats.
+def window_features(lead: Channel, start_s: np.ndarray, end_s: np.ndarray) -> np.ndarray:
+    """How irregular the rhythm is in each window.
+
+    An ectopic beat disturbs a few intervals and bigeminy repeats itself, and both leave the other
+    beats their P waves. Atrial fibrillation disturbs most intervals, repeats nothing, and has no
+    P waves. The features tell these apart.
+
+    Returns (windows, features) values in the order of `WINDOW_FEATURES`, NaN under five beats.
     """
-    intervals = _log_intervals(beat_s)
     features = np.full((len(start_s), len(WINDOW_FEATURES)), np.nan)
+    beat_s = detect_beats(lead)
+    if len(beat_s) < 5:
+        return features
+    intervals, atrial = _log_intervals(beat_s), before_beats(lead, beat_s)
+    atrial /= np.linalg.norm(atrial, axis=1, keepdims=True) + 1e-12
     firsts, lasts = np.searchsorted(beat_s, start_s), np.searchsorted(beat_s, end_s)
     for row, (first, last) in enumerate(zip(firsts, lasts, strict=True)):
         inside = intervals[first : max(first, last - 1)]
-        inside = inside[~np.isnan(inside)]
+        known = ~np.isnan(inside)
+        inside = inside[known]
         if len(inside) < 4:
             continue
         changes = [np.abs(inside[lag:] - inside[:-lag]) for lag in (1, 2, 3)]
         medians = [np.median(change) for change in changes]
         usual = np.median(inside)
-        sizes = [np.median(np.abs(inside - usual)), medians[0], changes[0].mean(), min(medians)]
+        # After a short interval the stretch holds the last beat's T wave instead.
+        waves = atrial[first + 1 : last][known][inside >= np.quantile(inside, 0.3)][:100]
+        unlike = 1 - (waves @ waves.T)[np.triu_indices(len(waves), 1)]
+        sizes = [
+            np.median(np.abs(inside - usual)),
+            medians[0],
+            np.quantile(changes[0], 0.25),
+            min(medians),
+            *np.quantile(unlike, [0.25, 0.5]),
+        ]
         features[row] = [usual, *np.log(np.add(sizes, 0.01))]
     return features

@@ -21,6 +21,7 @@ Step = TrainStep | RelabelStep | CompareStep
 _STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])
 # How long a new worker may take to load Python and take its lock.
 _START_S = 120
+_KEPT_S = 7 * 86_400
 
 
 class Status(BaseModel):
@@ -92,12 +93,11 @@ class Job:
             )
         return status
 
-    def dismiss(self) -> None:
-        """Forget a job that has ended."""
-        shutil.rmtree(self.folder, ignore_errors=True)
-
 
 def start_job(workspace: Workspace, step: Step) -> Job:
+    for old in list_jobs(workspace):
+        if not (status := old.status()).is_active and time.time() > status.since + _KEPT_S:
+            shutil.rmtree(old.folder, ignore_errors=True)
     job = Job(workspace.root / "jobs" / f"{time.time_ns()}-{new_id()}")
     with new_folder(job.folder) as draft:
         (draft / "step.json").write_text(step.model_dump_json(), encoding="utf-8")

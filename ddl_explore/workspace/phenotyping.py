@@ -95,7 +95,7 @@ class TrainStep(BaseModel):
         mapping = ColumnMapping(**dataset.settings)
         labels = workspace.manifest(self.labels).source if self.labels else None
         # An empty flag says "no such column", where a missing one would let it be guessed.
-        columns = {name: "" for name in ("visit_column", "time_column")} | mapping.changed()
+        columns = dict.fromkeys(("visit_column", "time_column"), "") | mapping.changed()
         flags = {"labels": labels, **columns, **self.outcome.changed(), **self.settings.changed()}
         settings = call("ddl.TrainSettings", **self.settings.changed())
         python = [

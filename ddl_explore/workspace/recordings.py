@@ -90,6 +90,30 @@ def add_recordings(
     return dataset
 
 
+def import_recordings(
+    workspace: Workspace,
+    source: str | Path,
+    settings: ReadSettings,
+    *,
+    upload_name: str = "",
+    add_to: str | None = None,
+    progress: Progress = SILENT,
+) -> str:
+    """Read recordings and store them, alone or together with those of the dataset `add_to`."""
+    from ddl_explore.waveforms.readers import locate, read_recordings
+
+    path = locate(source)
+    recordings = read_recordings(path, settings, progress=progress.part(0, 0.5))
+    name, origin = upload_name or path.name, upload_name or str(path)
+    if add_to:
+        recordings = joined(load_recordings(workspace, add_to), recordings)
+        name, origin = f"{workspace.manifest(add_to).name} + {name}", "FOLDER_OF_ALL_RECORDS"
+    part = progress.part(0.5, 1)
+    return add_recordings(
+        workspace, recordings, name, source=origin, settings=settings, progress=part
+    )
+
+
 def joined(first: Recordings, second: Recordings) -> Recordings:
     """Add records to others. One that is there already is passed over."""
     held = {record.content_hash for record in first}

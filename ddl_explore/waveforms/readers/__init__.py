@@ -31,7 +31,7 @@ def read_recordings(
 
     WFDB and EDF signals stay on disk until they are needed.
     """
-    path = _locate(source)
+    path = locate(source)
     root = _unzip(path) if path.suffix.lower() == ".zip" else path
     files = _candidates(root) if root.is_dir() else [root]
     found: dict[Path, Recording] = {}
@@ -57,12 +57,12 @@ def read_recordings(
 
 def holds_recordings(source: str | Path) -> bool:
     """Whether the names of the files alone show that these are recordings."""
-    path = _locate(source)
+    path = locate(source)
     files = _candidates(path) if path.is_dir() else [path]
     return any(file.suffix.lower() in (*_OWN_SUFFIXES, ".zip") for file in files)
 
 
-def _locate(source: str | Path) -> Path:
+def locate(source: str | Path) -> Path:
     """A WFDB record may be named by its stem or by any of its files."""
     given = Path(source).expanduser()
     if not given.is_dir() and not given.name.lower().endswith(

@@ -1,0 +1,63 @@
+"""One look for every figure, on light and dark pages."""
+
+import html
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+
+# Okabe and Ito's and Tol's colour-blind-safe hues, all of which show on white and on black.
+PALETTE = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933"),
+    *("#6A5ACD", "#44AA99", "#AA4499", "#A6761D", "#EE8866", "#117733", "#77AADD", "#BBAA22"),
+)
+GREY = "#9AA0A6"
+GRID = "rgba(128,128,128,0.18)"
+NO_LABEL = "(no label)"
+CONFIG = {"displaylogo": False, "showSendToCloud": False, "toImageButtonOptions": {"scale": 3}}
+_RESERVED = {"": GREY, "unsure": "#6B7280", "artefact": "#7A5C45"}
+
+
+def label_colours(names: Sequence[str], known: Sequence[str] = ()) -> dict[str, str]:
+    """A colour for each label, in order of first appearance in `known` and then `names`."""
+    ordinary = [name for name in dict.fromkeys([*known, *names]) if name not in _RESERVED]
+    return {name: PALETTE[place % len(PALETTE)] for place, name in enumerate(ordinary)} | _RESERVED
+
+
+def translucent(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def text(words: str, width: int = 60) -> str:
+    """Users' text, safe from Plotly's reading of HTML."""
+    shortened = words if len(words) <= width else words[: width - 1] + "…"
+    return html.escape(shortened or NO_LABEL, quote=False).replace("%{", "%\u200b{")
+
+
+def axis(title: str = "", **options: Any) -> dict[str, Any]:
+    wrapped = "<br>".join(textwrap.wrap(title, 60))
+    plain = {"gridcolor": GRID, "zeroline": False, "automargin": True}
+    return {"title": {"text": wrapped, "standoff": 6}, **plain, **options}
+
+
+def figure(traces: list[dict[str, Any]], *, height: int, **layout: Any) -> go.Figure:
+    """Build a figure from plain traces. Validation is skipped: it takes longer than drawing."""
+    common = {
+        "template": {"layout": {}},
+        "height": height,
+        "margin": {"l": 8, "r": 8, "t": 28, "b": 8},
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+    }
+    return go.Figure({"data": traces, "layout": common | layout}, _validate=False)
+
+
+def line(
+    x: Any, y: Any, colour: str, name: str = "", width: float = 2, **options: Any
+) -> dict[str, Any]:
+    style = {"color": colour, "width": width, "dash": options.pop("dash", "solid")}
+    trace = {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": style, "name": name}
+    return trace | {"showlegend": bool(name)} | options
