@@ -47,8 +47,8 @@ with cards:
     st.caption(
         "**Probability** is the decoded chance of the code at one visit. **Observed** is its real "
         "rate per visit in the patients closest to this prototype. **Lift** is the probability over "
-        f"the whole cohort's rate. The median patient is a mix of {study.median_active:g} prototypes. "
-        "They describe this fit: check that they return with another seed."
+        f"the whole cohort's rate. Prototypes active in the median patient: {study.median_active:g}. "
+        "Before you publish a prototype, check that it returns with another seed."
     )
     prototype_cards(study)
 if heatmap.open:

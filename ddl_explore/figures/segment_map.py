@@ -12,7 +12,7 @@ import numpy as np
 import plotly.graph_objects as go
 from PIL import Image
 
-from ddl_explore.figures.style import GREY, axis, figure, line, text
+from ddl_explore.figures.style import GREY, axis, blend, figure, line, text
 from ddl_explore.waveforms.values import Clustering
 
 # (left, right, bottom, top), in map units.
@@ -97,7 +97,7 @@ def segment_map(
 ) -> go.Figure:
     """The map, coloured by `groups`, which are places in `names` and `colours` (-1 is the last).
 
-    With a `clustering` its ellipses are drawn. The `selected` rows are marked in `ink`, the
+    With a `clustering` its ellipses are drawn. The `selected` rows are tinted with `ink`, the
     first of them with a ring.
     """
     view = view or whole_view(points)
@@ -112,7 +112,11 @@ def segment_map(
     if clustering is not None:
         traces.append(line(*ellipses(clustering).T.copy(), GREY, width=0.7, hoverinfo="skip"))
     if selected is not None:
-        marked = np.zeros(len(selected), np.intp)
+        points = np.concatenate([points, points[selected]])
+        groups = np.concatenate(
+            [groups % len(colours), groups[selected] % len(colours) + len(colours)]
+        )
+        colours = [*colours, *(blend(colour, ink, 0.7) for colour in colours)]
         ring = {"symbol": "circle-open", "size": 26, "color": ink, "line": {"width": 2.5}}
         x, y = points[selected[0]].tolist()
         traces.append(
@@ -126,12 +130,10 @@ def segment_map(
         "sizex": right - left,
         "sizey": top - bottom,
     }
-    layer = place | {"sizing": "stretch", "layer": "below"}
-    images = [layer | {"source": paint(points, groups, colours, view)}]
-    if selected is not None:
-        images.append(
-            layer | {"source": paint(points[selected], marked, [ink], view), "opacity": 0.55}
-        )
+    images = [
+        place
+        | {"sizing": "stretch", "layer": "below", "source": paint(points, groups, colours, view)}
+    ]
     hidden = {"showgrid": False, "showticklabels": False, "automargin": False}
     return figure(
         traces,

@@ -15,7 +15,12 @@ PALETTE = (
 GREY = "#9AA0A6"
 GRID = "rgba(128,128,128,0.18)"
 NO_LABEL = "(no label)"
-CONFIG = {"displaylogo": False, "showSendToCloud": False, "toImageButtonOptions": {"scale": 3}}
+CONFIG = {
+    "displaylogo": False,
+    "showSendToCloud": False,
+    "toImageButtonOptions": {"scale": 3},
+    "modeBarButtons": [["toImage", "zoom2d", "resetScale2d"]],
+}
 _RESERVED = {"": GREY, "unsure": "#6B7280", "artefact": "#7A5C45"}
 
 
@@ -28,6 +33,11 @@ def label_colours(names: Sequence[str], known: Sequence[str] = ()) -> dict[str, 
 def translucent(colour: str, opacity: float) -> str:
     red, green, blue = bytes.fromhex(colour[1:])
     return f"rgba({red},{green},{blue},{opacity})"
+
+
+def blend(colour: str, other: str, share: float) -> str:
+    pairs = zip(bytes.fromhex(colour[1:]), bytes.fromhex(other[1:]), strict=True)
+    return "#" + bytes(round(own + share * (theirs - own)) for own, theirs in pairs).hex()
 
 
 def text(words: str, width: int = 60) -> str:
@@ -50,6 +60,12 @@ def figure(traces: list[dict[str, Any]], *, height: int, **layout: Any) -> go.Fi
         "margin": {"l": 8, "r": 8, "t": 28, "b": 8},
         "paper_bgcolor": "rgba(0,0,0,0)",
         "plot_bgcolor": "rgba(0,0,0,0)",
+        "modebar": {
+            "bgcolor": "rgba(0,0,0,0)",
+            "color": GREY,
+            "activecolor": PALETTE[5],
+            "orientation": "v",
+        },
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
     }
     return go.Figure({"data": traces, "layout": common | layout}, _validate=False)

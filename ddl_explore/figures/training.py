@@ -22,7 +22,7 @@ def loss_curves(history: list[dict[str, float]], height: int = 220) -> go.Figure
         if name == partner and "validation" in losses:
             title = "Validation" if terms else "Validation error rate"
             traces.append(line(epochs, losses["validation"].tolist(), PALETTE[1], title, **on))
-        domain = [place / len(panels) + 0.07 * bool(place), (place + 1) / len(panels) - 0.02]
+        domain = [place / len(panels) + 0.08 * bool(place), (place + 1) / len(panels) - 0.02]
         steps = {"dtick": max(1, len(epochs) // 6), "range": [0.5, len(epochs) + 0.5]}
         axes[f"xaxis{number}"] = axis("Epoch", domain=domain, anchor=f"y{number}", **steps)
         title = "Loss" if name == "training" else f"{name.capitalize()} loss"

@@ -142,7 +142,13 @@ def segment_overlay(segments: Segments, rows: np.ndarray, colours: Sequence[str]
         for row in reversed(range(len(rows)))
         for place in range(values.shape[1])
     ]
-    return figure(traces, height=160 + 90 * values.shape[1], hovermode=False, **axes)
+    return figure(
+        traces,
+        height=160 + 90 * values.shape[1],
+        hovermode=False,
+        title={"text": "Over its nearest neighbours", "font": {"size": 13}},
+        **axes,
+    )
 
 
 def denoising(segments: Segments, encoding: Encoding, example: int = 0) -> go.Figure:

@@ -45,7 +45,7 @@ def ask_blind(desk: Desk) -> None:
         {"strip": strip_figure(desk, row, None, 170)},
         verdicts=[
             *label_buttons(desk, list(desk.review.labels().names)),
-            bench.button("None of these", "label", "N", value=_OTHER),
+            bench.button("None of these", "label", "W", value=_OTHER),
         ],
         tools=[bench.button("Undo", "undo", "Z", disabled=not done)],
         segment="What is the shaded segment?",

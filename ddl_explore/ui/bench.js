@@ -36,7 +36,7 @@ class Bench {
   }
 
   press(event) {
-    const typing = event.target.closest("input, textarea, select, [contenteditable]");
+    const typing = event.target.closest("input:not([type=checkbox]), textarea, select, [contenteditable]");
     const busy = document.querySelector("[role=dialog]");
     if (typing || busy || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
     const key = KEY_NAMES[event.key] ?? event.key.toUpperCase();
@@ -80,6 +80,8 @@ class Bench {
 
   async draw({ token, figures, parts, config }) {
     this.plotly = await loadPlotly();
+    // A list that was just picked from would otherwise swallow the keys.
+    if (document.activeElement.matches("[role=combobox][aria-expanded=false]")) document.activeElement.blur();
     const isNew = token !== this.token;
     if (isNew) this.readyIn(PATIENCE_MS);
     for (const plot of this.root.querySelectorAll("[data-figure]")) plot.hidden = !figures[plot.dataset.figure];
@@ -111,10 +113,10 @@ class Bench {
     plot.source = json + color;
     const { data, layout } = JSON.parse(json);
     layout.font = { color, family: fontFamily, size: 12 };
-    layout.modebar = { bgcolor: "rgba(0,0,0,0)", color: "#888", activecolor: "#2B8CC9" };
     plot.style.height = `${layout.height}px`;
-    const options = { ...config, responsive: true, modeBarButtons: [["toImage", "zoom2d", "resetScale2d"]] };
+    const options = { ...config, responsive: true };
     if (name === "map") {
+      layout.modebar.orientation = "h";
       layout.dragmode = plot.layout?.dragmode ?? "lasso";
       const whole = { name: "whole", title: "Whole map", icon: this.plotly.Icons.home, click: () => this.act("view", null) };
       plot.buttons ??= [["lasso2d", "select2d", "zoom2d", "pan2d", whole, "toImage"]];

@@ -55,7 +55,8 @@ def _progress(job: Job) -> None:
     with st.container(border=True):
         stage = "Cancelling" if job.is_cancelled else status.stage
         st.progress(
-            status.fraction, f"{stage}…" + (f" About {time_left} left." if time_left else "")
+            status.fraction,
+            f"{stage}…" + (f" About {time_left} left, or less." if time_left else ""),
         )
         if status.curves:
             chart(loss_curves(list(status.curves.values())[-1]), key="live losses")

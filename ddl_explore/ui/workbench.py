@@ -96,7 +96,7 @@ def _verdicts(desk: Desk, labels: Labels, screen: Screen) -> list[dict[str, Any]
     return [
         button(accept, "accept", "A", primary=True, disabled=not len(open_labels)),
         *review_view.label_buttons(desk, list(labels.names)),
-        button("New label", "new label", "N"),
+        button("New label", "new label", "W"),
         button("Skip", "skip", "S", help="It comes back at the end of the queue"),
     ]
 
@@ -121,7 +121,7 @@ def _tools(desk: Desk, tab: Tab, screen: Screen | None) -> list[dict[str, Any]]:
             help="Join the selected clusters, or this one and its nearest",
         ),
         button("Note", "note", "T", disabled=idle),
-        button("Accept all that remains", "accept all", "L", disabled=idle),
+        button("Accept all that remains", "accept all", "G", disabled=idle),
         button(
             "Back to the queue",
             "queue",

@@ -17,7 +17,7 @@ from ddl_explore.waveforms.noisy_labels import normalised, one_hot
 
 _ROUNDS = (300, 150, 150, 200)
 _SURE = 0.9
-_MILDER_SAMPLE = 8000
+_SAMPLE = 8000
 # The odds in favour of a label that says "most of it", for a segment that looks like nothing.
 _MOST_ODDS = 9.0
 
@@ -33,12 +33,15 @@ def self_train(
     """Alternate learning and `constrain`. Returns (n, classes) probabilities."""
     belief = one_hot(anchors, classes)
     edges = np.cumsum([0, *_ROUNDS]) / sum(_ROUNDS)
-    for steps, start, stop in zip(_ROUNDS, edges, edges[1:], strict=False):
+    for number, steps in enumerate(_ROUNDS):
+        start, stop = edges[number : number + 2]
         # Learning from its own doubtful answers would let a rare class swallow a whole patient.
         teaches = labelled & (belief.max(axis=1) > _SURE)
         favour = learner.fit(belief * teaches[:, None], 0.75, steps, progress.part(start, stop))
-        # Anchors undercount the rare classes, so only half of the favour is taken back.
-        belief = constrain(normalised(learner.probabilities() / np.sqrt(favour)) + 1e-9)
+        # Anchors undercount the rare classes. So these keep their favour at first, and half of it
+        # in the end.
+        favour **= 0.5 if number >= 2 else 0
+        belief = constrain(normalised(learner.probabilities() / favour) + 1e-9)
     return belief
 
 
@@ -47,23 +50,40 @@ def worst_anchors(
     least: np.ndarray,
     most: np.ndarray,
     bags: np.ndarray,
+    records: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Anchors when each segment's severity lies in `least..most` and a bag reaches its `most`.
 
     Where the two bounds meet the label is certain. In any other bag the witness, the segment that
-    earned the label, is taken to be the one least like anything in milder bags.
+    earned the label, is taken to be the one least like anything in milder bags. Being like other
+    records' segments under the same label counts for it, since an artefact is like nothing.
     """
+
+    def distance(rows: np.ndarray, among: np.ndarray) -> np.ndarray:
+        return closest(features[rows], features[among], min(5, len(among)))[1].mean(axis=1) + 1e-9
+
     anchors = np.where(least == most, most, -1)
     open_rows = (bags >= 0) & (least < most)
     for label in np.unique(most[open_rows]):
         rows = np.flatnonzero(open_rows & (most == label))
-        milder = rng.permutation(np.flatnonzero((bags >= 0) & (most < label)))[:_MILDER_SAMPLE]
-        _, distances = closest(features[rows], features[milder], min(5, len(milder)))
-        by_bag = pd.Series(distances.mean(axis=1)).groupby(bags[rows])
-        # A whole record's label rests on more than one odd segment, which may be an artefact.
-        witnesses = np.maximum(1, by_bag.transform("size") // 100)
-        anchors[rows[by_bag.rank(method="first", ascending=False) <= witnesses]] = label
+        milder, alike = (
+            rng.permutation(np.flatnonzero((bags >= 0) & chosen))[:_SAMPLE]
+            for chosen in (most < label, most == label)
+        )
+        oddness = distance(rows, milder)
+        support = oddness.copy()
+        for record, own in pd.Series(rows).groupby(records[rows]).indices.items():
+            if len(others := alike[records[alike] != record]):
+                support[own] = np.minimum(oddness[own], distance(rows[own], others))
+        score = oddness / support**0.7
+        by_bag = pd.Series(score).groupby(bags[rows])
+        rank = by_bag.rank(method="first", ascending=False)
+        # A long bag may hold many witnesses, or just one. More are taken only if they convince.
+        convincing = (rank <= by_bag.transform("size") // 50) & (
+            score > np.median(score[rank == 1])
+        )
+        anchors[rows[(rank == 1) | convincing]] = label
     return anchors
 
 

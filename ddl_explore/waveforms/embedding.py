@@ -51,7 +51,7 @@ def _tsne(
     from openTSNE.nearest_neighbors import PrecomputedNeighbors
 
     logging.getLogger("openTSNE").setLevel(logging.ERROR)
-    early = min(250, settings.iterations * 4 // 13)
+    early = min(250, settings.iterations // 5)
     every = 5
     done = iter(range(every, 2 * settings.iterations, every))
 

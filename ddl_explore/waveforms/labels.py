@@ -47,7 +47,9 @@ def assign_labels(
         covered, origin = _cover(given, segments, settings, notes), given.name
     else:
         covered, origin = _own_labels(recordings, segments, settings, notes)
-    place, names = pd.factorize(covered.texts.mask(covered.texts == ""), sort=True)
+    counts = covered.texts[covered.texts != ""].value_counts().sort_index()
+    names = counts.sort_values(ascending=False, kind="stable").index
+    place = names.get_indexer(covered.texts)
     if len(names) > MAX_LABELS:
         raise InputError(
             f"There are {len(names):,} different labels, such as {listed(names, 3)}. At most "

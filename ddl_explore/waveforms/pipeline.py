@@ -93,7 +93,7 @@ def relabel(
         Encoding, AutoencoderSettings, (Segments,), encode_segments, segments, progress=part
     )
     part = progress.part(0.35, 0.85, "Drawing the map")
-    described = for_map(encoding.codes, segments.features, segments.kind)
+    described = for_map(encoding.codes, segments)
     embedding = stage(Embedding, MapSettings, (Encoding,), embed, described, progress=part)
     part = progress.part(0.85, 0.9, "Finding clusters")
     clustering = stage(
@@ -110,6 +110,6 @@ def relabel(
         progress=part,
     )
     progress.part(0.97, 1, "Planning the review")
-    described = for_learning(encoding.codes, segments.features)
+    described = for_learning(encoding.codes, segments)
     atlas = stage(Atlas, Seeded, (Suggestions,), build_atlas, described, clustering, suggestions)
     return Relabelling(*so_far, suggestions, atlas)

@@ -12,7 +12,7 @@ from ddl_explore.waveforms.values import Atlas, Suggestions
 
 # Distances are in units of the median distance between cells.
 # Cells this close are shown and decided together.
-REACH = 0.2
+REACH = 0.3
 # A correction overrules the first suggestion of cells this close.
 _SPREAD = 0.4
 _FAR = 1e3

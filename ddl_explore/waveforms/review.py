@@ -66,7 +66,7 @@ class Review:
     def __init__(self, result: Relabelling, log: Log | None = None, reviewer: str = "") -> None:
         self.result, self.reviewer = result, reviewer or getpass.getuser()
         self.log = MemoryLog() if log is None else log
-        self.features = for_learning(result.encoding.codes, result.segments.features)
+        self.features = for_learning(result.encoding.codes, result.segments)
         self.identities = result.segments.identities
         self.record_numbers, records = pd.factorize(result.segments.index["record"])
         self.record_names = list(records)

@@ -151,8 +151,7 @@ def _cut(
     if (
         channel is None
         or missing.all()
-        or (np.ptp(raw[~missing]) == 0
-        and not _is_steady(channel, raw))
+        or (np.ptp(raw[~missing]) == 0 and not _is_steady(channel, raw))
     ):
         return np.zeros(length), np.array(Flag.DEAD_CHANNEL | Flag.NO_SIGNAL)
     flat = signals.flat_lines(raw, channel.rate_hz)

@@ -170,7 +170,7 @@ class MapSettings(Seeded):
         description="About how many close neighbours each segment keeps on the map.",
     )
     iterations: int = Field(
-        325,
+        250,
         ge=50,
         le=10_000,
         title="Map iterations",

@@ -13,6 +13,8 @@ from ddl_explore.waveforms.segments import Segments
 from ddl_explore.waveforms.settings import SuggestionSettings
 from ddl_explore.waveforms.values import Clustering, Embedding, Encoding, GivenLabels, Suggestions
 
+_LONG_BAG = 50
+
 
 def meaning_of(given: GivenLabels, settings: SuggestionSettings) -> str:
     """Resolve "auto", and check the severity order or the amounts against the labels."""
@@ -75,7 +77,7 @@ def suggest_labels(
         )
         return _suggestions(names, belief, given, meaning, notes)
 
-    features = for_learning(encoding.codes, segments.features)
+    features = for_learning(encoding.codes, segments)
     taught, bags = np.where(teaches, labels, -1), np.where(teaches, given.bags, -1)
     with seeded(settings.seed) as rng:
         if meaning == "each":
@@ -85,8 +87,19 @@ def suggest_labels(
                 learner, taught, len(names), embedding.neighbours, order, progress
             )
         else:
-            learned = _refine(features, taught, least, bags, len(names), meaning, rng, progress)
+            records = pd.factorize(segments.index["record"])[0]
+            learned = _refine(
+                features, taught, least, bags, records, len(names), meaning, rng, progress
+            )
     belief[segments.usable] = learned[segments.usable]
+    if (
+        meaning != "each"
+        and (span := int(np.median(np.unique_counts(bags[teaches]).counts))) > _LONG_BAG
+    ):
+        notes.append(
+            f"A label here covers about {span:,} segments. That says little about each, so expect "
+            "many wrong suggestions, also at high confidence. Review and audit them."
+        )
     if meaning != "each":
         notes.append(
             "Until it is reviewed, a suggestion means that the segment resembles those under that "
@@ -107,6 +120,7 @@ def _refine(
     labels: np.ndarray,
     least: np.ndarray,
     bags: np.ndarray,
+    records: np.ndarray,
     classes: int,
     meaning: str,
     rng: np.random.Generator,
@@ -121,7 +135,7 @@ def _refine(
     else:
         least = np.where(labelled, np.maximum(least, labels[labelled].min()), 0)
         most = np.where(labelled, labels, classes - 1)
-        anchors = coarse_labels.worst_anchors(features, least, most, bags, rng)
+        anchors = coarse_labels.worst_anchors(features, least, most, bags, records, rng)
 
         def constrain(looks: np.ndarray) -> np.ndarray:
             return coarse_labels.given_worst(looks, least, most, bags)

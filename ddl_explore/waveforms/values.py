@@ -16,7 +16,7 @@ class GivenLabels:
     Attributes
     ----------
     labels : (n,)
-        A place in `names`, or -1 for none.
+        A place in `names`, which run from the commonest, or -1 for none.
     bags : (n,)
         Segments that one given label covers together share a number. -1 for none.
     subjects

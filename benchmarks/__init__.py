@@ -1,0 +1,1 @@
+"""The protocols behind the figures in docs/benchmarks.md."""
