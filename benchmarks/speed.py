@@ -92,7 +92,8 @@ def main() -> None:
     report("Seconds", rows)
     kept = [neighbours_kept(codes, np.array(points)) for points in (stock_map, embedding.points)]
     print(
-        f"Peak memory {gigabytes:.2f} GB. Neighbours kept: stock {kept[0]:.3f}, ours {kept[1]:.3f}. Purity {purity:.4f}."
+        f"Peak memory {gigabytes:.2f} GB. Neighbours kept: stock {kept[0]:.3f}, ours "
+        f"{kept[1]:.3f}. Purity {purity:.4f}."
     )
 
 

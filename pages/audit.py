@@ -16,7 +16,8 @@ if audit is None:
 else:
     if not audit.current:
         notice(
-            "The labels have changed since this sample was drawn, so its result is not the export's. Draw a new one.",
+            "The labels have changed since this sample was drawn, so its result is not the "
+            "export's. Draw a new one.",
             "warning",
         )
     if audit.next_row(desk.reviewer) is None:

@@ -11,13 +11,14 @@ from ddl_explore.ui.session import workspace
 from ddl_explore.ui.text import notice, paragraph
 from ddl_explore.waveforms.label_tables import read_label_table
 from ddl_explore.waveforms.settings import ComparisonSettings
-from ddl_explore.workspace.relabelling import CompareStep, load_comparison
+from ddl_explore.workspace.relabelling import CompareStep, RelabelStep, load_comparison
 from ddl_explore.workspace.tables import add_table
 
 st.title("Did it help?")
 desk = require_desk()
 st.write(
-    "One LSTM classifier learns from the original labels and another from the final ones. Both are scored on data that they never saw."
+    "One LSTM classifier learns from the original labels and another from the final ones. "
+    "Both are scored on data that they never saw."
 )
 if watch("comparison", desk.dataset.id):
     st.stop()
@@ -43,7 +44,8 @@ if runs:
     if comparison.scores:
         st.subheader("Against the reference labels")
         st.caption(
-            "Accuracy, then each label's recall, with 95% intervals over subjects. With under five subjects an interval is the whole range."
+            "Accuracy, then each label's recall, with 95% intervals over subjects. With "
+            "under five subjects an interval is the whole range."
         )
         scores = pd.DataFrame(
             {
@@ -63,7 +65,8 @@ if runs:
                 )
     st.subheader("Self-agreement")
     st.caption(
-        "The paper's figure: each classifier scored against the kind of label that it learned from. It is no evidence that the labels got better."
+        "The paper's figure: each classifier scored against the kind of label that it "
+        "learned from. It is no evidence that the labels got better."
     )
     for cell, (name, score) in zip(st.columns(3), comparison.self_agreement.items(), strict=False):
         with cell:
@@ -76,7 +79,9 @@ if not desk.review.result.given.names:
     notice("This run has no original labels to compare with. The audit measures the final ones.")
     st.stop()
 options = {"none": "I have none", "table": "A table of trusted labels"}
-if desk.review.result.given.origin != "the beats' annotations" and any(
+made = RelabelStep(**desk.run.settings)
+# Annotations that were the given labels cannot also judge them.
+if (made.labels or made.settings.labels_from == "comments") and any(
     len(record.annotations) for record in desk.recordings
 ):
     options["annotations"] = "The recordings' annotations"
@@ -85,7 +90,8 @@ source = st.radio(
     list(options),
     format_func=options.__getitem__,
     horizontal=True,
-    help="Labels that you trust, made without seeing the suggestions. They are used for scoring only.",
+    help="Labels that you trust, made without seeing the suggestions. They are used for scoring "
+    "only.",
 )
 reference = "annotations" if source == "annotations" else None
 if source == "table" and (given := table_input("reference table", "reference", read_label_table)):

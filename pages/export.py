@@ -31,7 +31,8 @@ if not rates:
 
 st.subheader("Labels")
 st.caption(
-    "One row per segment. The final label is the reviewer's, or else the suggestion. The file can be loaded again as labels."
+    "One row per segment. The final label is the reviewer's, or else the suggestion. The "
+    "file can be loaded again as labels."
 )
 with st.container(horizontal=True):
     results.download(
@@ -57,7 +58,8 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
             0.0,
             step=5.0,
             width=180,
-            help="An episode is a run of one label. Shorter ones are left out of the episodes, but not of the burden.",
+            help="An episode is a run of one label. Shorter ones are left out of the episodes, "
+            "but not of the burden.",
         )
         results.download(
             "Episodes (CSV)", "episodes.csv", lambda: relabelled.episode_table(review, shortest)
@@ -68,7 +70,8 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
 if timed and shortest:
     durations = relabelled.episode_table(review)["duration_s"]
     st.caption(
-        f"{(durations < shortest).sum():,} of {len(durations):,} episodes are shorter, and are left out."
+        f"{(durations < shortest).sum():,} of {len(durations):,} episodes are shorter, and "
+        "are left out."
     )
 
 st.subheader("For your methods section")

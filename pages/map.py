@@ -50,7 +50,8 @@ if run:
     results.recipe(*RelabelStep(**run.settings).recipe(workspace()))
     st.divider()
     st.caption(
-        "Change anything below to build another map. Only the stages after the change run again, and your decisions carry over."
+        "Change anything below to build another map. Only the stages after the change run "
+        "again, and your decisions carry over."
     )
 
 presets = {"default": "Default", "paper": "As in the paper (far slower)"}
@@ -69,7 +70,9 @@ method = Controls(
     f"{dataset.id} {preset}",
     last.settings if last and same else RelabelSettings(preset=preset),
 )
-map_controls.ask_method(method, controls.values.get("labels_from") != "none")
+has_ecg = any(channel.is_ecg for record in recordings for channel in record.channels)
+has_rhythm = bool(controls.values.get("beats") or (controls.values.get("window") and has_ecg))
+map_controls.ask_method(method, controls.values.get("labels_from") != "none", has_rhythm)
 
 if st.button("Build the map", type="primary", disabled=not (can_cut and can_label)):
     settings = RelabelSettings(**controls.values, **method.values)

@@ -36,7 +36,8 @@ if scores := study.evaluation:
         )
     tested = study.splits.loc["test"]
     paragraph(
-        f"Tested on {tested['labelled']:,} examples with {tested['events']:,} events, from patients that neither model saw.",
+        f"Tested on {tested['labelled']:,} examples with {tested['events']:,} events, from "
+        "patients that neither model saw.",
         lead=scores.verdict(),
     )
 notes(study.notes, "warning")
@@ -46,8 +47,10 @@ cards, heatmap, training = st.tabs(views, key="prototype view", on_change="rerun
 with cards:
     st.caption(
         "**Probability** is the decoded chance of the code at one visit. **Observed** is its real "
-        "rate per visit in the patients closest to this prototype. **Lift** is the probability over "
-        f"the whole cohort's rate. Prototypes active in the median patient: {study.median_active:g}. "
+        "rate per visit in the patients closest to this prototype. **Lift** is the "
+        "probability over "
+        "the whole cohort's rate. Prototypes active in the median patient: "
+        f"{study.median_active:g}. "
         "Before you publish a prototype, check that it returns with another seed."
     )
     prototype_cards(study)
@@ -65,7 +68,8 @@ if training.open:
     with training:
         results.chart(loss_curves(study.history, 260))
         st.caption(
-            f"Trained on the {study.device.upper()}. The epoch with the lowest validation loss is kept."
+            f"Trained on the {study.device.upper()}. The epoch with the lowest validation "
+            "loss is kept."
         )
         left, right = st.columns(2)
         with left:

@@ -18,7 +18,8 @@ from ddl_explore.workspace.recordings import import_recordings
 
 st.title("Load recordings")
 st.write(
-    "WFDB records (with their `.hea`, signal and annotation files), EDF, CSV or NumPy files, or a zip of these."
+    "WFDB records (with their `.hea`, signal and annotation files), EDF, CSV or NumPy files, "
+    "or a zip of these."
 )
 dataset = current("recordings", "Dataset")
 # A fresh key empties the form after each import.
@@ -47,15 +48,11 @@ if uploads or typed:
                 workspace(),
                 typed or (next(path.iterdir()) if len(uploads) == 1 else path),
                 ReadSettings(**controls.values),
-                upload_name=(
-                    uploads[0].name if len(uploads) == 1 else f"{len(uploads)} uploaded files"
-                )
+                upload_name=(uploads[0].name if len(uploads) == 1 else "Uploaded files")
                 if uploads
                 else "",
                 add_to=dataset.id if dataset and adding else None,
-                progress=Progress(
-                    lambda update: bar.progress(update.fraction, "Loading…") and None
-                ),
+                progress=Progress(lambda update: bar.progress(update.fraction, "Loading…")),
             )
         choose("recordings", loaded)
         st.session_state["recording imports"] += 1

@@ -48,7 +48,8 @@ per = st.radio(
     help="A subject is one person's records.",
 )
 st.caption(
-    "Shares are of the segments that were cut, by their final labels. The audit says how far those can be trusted."
+    "Shares are of the segments that were cut, by their final labels. The audit says how far "
+    "those can be trusted."
 )
 percent = st.column_config.NumberColumn(format="percent")
 formats = {

@@ -49,7 +49,8 @@ def train(
     print(f"Outcome: {study.model.outcome}.")
     if scores := study.evaluation:
         print(
-            f"Test AUROC (95% interval): {model.upper()} {scores.ddl}, logistic regression {scores.logistic}."
+            f"Test AUROC (95% interval): {model.upper()} {scores.ddl}, logistic regression "
+            f"{scores.logistic}."
         )
         print(scores.verdict())
     print(f"Wrote {len(study.groups)} prototypes to {out / 'prototypes.csv'}.")

@@ -21,7 +21,7 @@ class Update:
 class Progress:
     """A share of the whole work. The listener stops the work by raising."""
 
-    listener: Callable[[Update], None] | None = None
+    listener: Callable[[Update], object] | None = None
     stage: str = ""
     start: float = 0.0
     stop: float = 1.0

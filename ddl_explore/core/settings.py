@@ -24,7 +24,7 @@ class Settings(BaseModel):
 
 class Seeded(Settings):
     seed: int = Field(
-        0,
+        default=0,
         ge=0,
         le=2**31 - 1,
         title="Random seed",
@@ -34,7 +34,7 @@ class Seeded(Settings):
 
 class OnDevice(Settings):
     device: DeviceName = Field(
-        "auto",
+        default="auto",
         title="Device",
         description="Where to train. Auto takes an NVIDIA GPU (CUDA) if there is one, else the "
         "CPU. Apple's GPU (MPS) is used only when chosen.",

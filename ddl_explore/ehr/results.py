@@ -32,7 +32,10 @@ class Evaluation(BaseModel):
 
     def verdict(self) -> str:
         if max(self.ddl.low, self.logistic.low) <= 0.5:
-            return "Neither model did clearly better than chance: nothing was learned about this outcome."
+            return (
+                "Neither model did clearly better than chance: nothing was learned about this "
+                "outcome."
+            )
         if self.difference.low > 0:
             return "DDL predicted this outcome better than logistic regression."
         if self.difference.high < 0:

@@ -107,7 +107,8 @@ def _count_splits(examples: Examples, parts: np.ndarray, settings: TrainSettings
     events, others = counts["events"], counts["labelled"] - counts["events"]
     if examples.labelled.any() and min(*events, *others) == 0:
         raise InputError(
-            f"The outcome is yes in {events.sum():,} examples and no in {others.sum():,}. Training, "
+            f"The outcome is yes in {events.sum():,} examples and no in {others.sum():,}. "
+            "Training, "
             "validation and test each need both, so at least three patients of each kind."
         )
     usable = counts["examples" if settings.use_unlabelled or not events.any() else "labelled"]

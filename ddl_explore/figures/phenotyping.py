@@ -68,7 +68,7 @@ def roc_curves(study: Study) -> go.Figure:
     scores = study.test_scores
     return figure(
         [
-            line([0, 1], [0, 1], GREY, width=1, dash="dot", hoverinfo="skip"),
+            line([0, 1], [0, 1], GREY, "", 1, dash="dot", hoverinfo="skip"),
             line(
                 *_roc(scores["label"], scores["logistic"]),
                 PALETTE[1],

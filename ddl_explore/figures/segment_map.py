@@ -105,12 +105,13 @@ def segment_map(
     # Plotly offers the lasso only where there is a trace with markers.
     unseen = {"type": "scatter", "mode": "markers", "hoverinfo": "skip", "showlegend": False}
     traces = [unseen | {"x": [left], "y": [bottom], "marker": {"opacity": 0}}]
-    in_use = np.flatnonzero(np.bincount(groups % len(names), minlength=len(names)))
+    in_use = np.flatnonzero(np.bincount(groups % len(names), minlength=len(names))).tolist()
     for place in in_use if len(in_use) <= _MOST_IN_LEGEND else []:
         entry = {"name": text(names[place], 24), "marker": {"color": colours[place], "size": 10}}
         traces.append(unseen | entry | {"x": [None], "y": [None], "showlegend": True})
     if clustering is not None:
-        traces.append(line(*ellipses(clustering).T.copy(), GREY, width=0.7, hoverinfo="skip"))
+        across, up = ellipses(clustering).T.copy()
+        traces.append(line(across, up, GREY, "", 0.7, hoverinfo="skip"))
     if selected is not None:
         points = np.concatenate([points, points[selected]])
         groups = np.concatenate(
@@ -122,7 +123,7 @@ def segment_map(
         traces.append(
             unseen | {"x": [x], "y": [y], "marker": ring, "unselected": {"marker": {"opacity": 1}}}
         )
-    place = {
+    frame = {
         "xref": "x",
         "yref": "y",
         "x": left,
@@ -131,7 +132,7 @@ def segment_map(
         "sizey": top - bottom,
     }
     images = [
-        place
+        frame
         | {"sizing": "stretch", "layer": "below", "source": paint(points, groups, colours, view)}
     ]
     hidden = {"showgrid": False, "showticklabels": False, "automargin": False}

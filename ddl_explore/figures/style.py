@@ -46,7 +46,7 @@ def text(words: str, width: int = 60) -> str:
     return html.escape(shortened or NO_LABEL, quote=False).replace("%{", "%\u200b{")
 
 
-def axis(title: str = "", **options: Any) -> dict[str, Any]:
+def axis(title: str = "", /, **options: Any) -> dict[str, Any]:
     wrapped = "<br>".join(textwrap.wrap(title, 60))
     plain = {"gridcolor": GRID, "zeroline": False, "automargin": True}
     return {"title": {"text": wrapped, "standoff": 6}, **plain, **options}
@@ -72,7 +72,7 @@ def figure(traces: list[dict[str, Any]], *, height: int, **layout: Any) -> go.Fi
 
 
 def line(
-    x: Any, y: Any, colour: str, name: str = "", width: float = 2, **options: Any
+    x: Any, y: Any, colour: str, name: str = "", width: float = 2, /, **options: Any
 ) -> dict[str, Any]:
     style = {"color": colour, "width": width, "dash": options.pop("dash", "solid")}
     trace = {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": style, "name": name}

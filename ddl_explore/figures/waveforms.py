@@ -113,8 +113,8 @@ def group_waveforms(
         on = {"yaxis": f"y{_suffix(place)}", "hoverinfo": "skip", "showlegend": place == 0}
         own, live = drawn[:, place], spread[~np.isnan(spread[:, place, 0]), place]
         if len(outlying):
-            odd = _overlaid(time, own[-len(outlying) :])
-            traces.append(line(*odd, translucent(GREY, 0.9), "Outlying", 1, **on))
+            x, y = _overlaid(time, own[-len(outlying) :])
+            traces.append(line(x, y, translucent(GREY, 0.9), "Outlying", 1, **on))
         if aligned and len(live) > 2:
             low, median, high = np.percentile(live, [5, 50, 95], axis=0).astype(np.float32)
             band = {"fill": "toself", "fillcolor": translucent(colour, 0.2)}
@@ -136,7 +136,8 @@ def segment_overlay(segments: Segments, rows: np.ndarray, colours: Sequence[str]
             time,
             values[row, place],
             colours[row],
-            width=1 if row else 3,
+            "",
+            1 if row else 3,
             yaxis=f"y{_suffix(place)}",
         )
         for row in reversed(range(len(rows)))
@@ -201,7 +202,7 @@ def strip(
         spans.append(_span(values))
         on = {"yaxis": f"y{_suffix(place)}", "hovertemplate": "%{x:.3f}: %{y:.3g}<extra></extra>"}
         traces.append(
-            line((first + kept) / channel.rate_hz, values[kept], PALETTE[0], width=1.2, **on)
+            line((first + kept) / channel.rate_hz, values[kept], PALETTE[0], "", 1.2, **on)
         )
     axes = _panels(
         [_title(channel.name, channel.unit) for channel in record.channels],

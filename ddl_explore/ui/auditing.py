@@ -62,8 +62,10 @@ def show_result(desk: Desk, audit: Audit) -> None:
             "Each label's rate, weighted by its share of the segments.",
         )
     paragraph(
-        f"checked {counts['checked'].sum():,} of the {counts['segments'].sum():,} labelled segments "
-        f"blind, and did not confirm {counts['wrong'].sum():,}. That includes {counts['unsure'].sum():,} "
+        f"checked {counts['checked'].sum():,} of the {counts['segments'].sum():,} labelled "
+        "segments "
+        f"blind, and did not confirm {counts['wrong'].sum():,}. That includes "
+        f"{counts['unsure'].sum():,} "
         "marked unsure, which count as wrong.",
         lead=desk.reviewer,
     )
@@ -79,7 +81,8 @@ def show_result(desk: Desk, audit: Audit) -> None:
     finished = [name for name in audit.answers if audit.next_row(name) is None]
     if len(finished) < 2:
         st.write(
-            "For a second opinion, change the reviewer's name in the sidebar. They get the same sample."
+            "For a second opinion, change the reviewer's name in the sidebar. They get the "
+            "same sample."
         )
         return
     for first, second in combinations(finished, 2):

@@ -27,7 +27,9 @@ _SOURCES = {
 _MEANINGS = {
     "worst": "**The worst thing in it.** At least one segment is that bad, and none is worse.",
     "most": "**Most of it.** Most of the segments are like that.",
-    "amount": "**None, some or all** of it shows one finding, as with paroxysmal and persistent AF.",
+    "amount": (
+        "**None, some or all** of it shows one finding, as with paroxysmal and persistent AF."
+    ),
     "each": "**Every segment in it,** apart from mistakes.",
 }
 
@@ -46,7 +48,8 @@ def ask_segments(controls: Controls, recordings: Recordings, last: RelabelStep |
         horizontal=True,
         key=f"cut {controls.scope}",
         persist_state="session",
-        help="A heartbeat is 0.6 s around its R wave. Windows suit rhythms, and other signals than ECG.",
+        help="A heartbeat is 0.6 s around its R wave. Windows suit rhythms, and other signals "
+        "than ECG.",
     )
     first, second, third = st.columns(3)
     if cut == "Windows":
@@ -97,7 +100,8 @@ def ask_labels(
     table_id, table = None, None
     if source == "table":
         st.caption(
-            "Columns: `record, label`; or `record, start, end, label` in seconds; or `record, sample, label`. A `subject` column joins one person's records."
+            "Columns: `record, label`; or `record, start, end, label` in seconds; or "
+            "`record, sample, label`. A `subject` column joins one person's records."
         )
         given = table_input("labels table", "labels", read_label_table)
         table_id = (
@@ -170,7 +174,7 @@ def _ask_meaning(controls: Controls, names: list[str], last: RelabelStep | None)
     return meaning is not None
 
 
-def ask_method(controls: Controls, has_labels: bool) -> None:
+def ask_method(controls: Controls, has_labels: bool, has_rhythm: bool) -> None:
     left, middle, right = st.columns(3)
     with left:
         controls.choice("map_method", {"tsne": "t-SNE", "umap": "UMAP"})
@@ -180,7 +184,12 @@ def ask_method(controls: Controls, has_labels: bool) -> None:
         controls.device()
     with st.expander("Advanced"):
         controls.grid(
-            "iterations", "max_clusters", "concentration", "resample", "scaling", "rhythm"
+            "iterations",
+            "max_clusters",
+            "concentration",
+            "resample",
+            "scaling",
+            *(["rhythm"] if has_rhythm else []),
         )
         controls.grid(
             "hidden_units",

@@ -9,7 +9,7 @@ from ddl_explore.ehr.examples import Examples
 from ddl_explore.ehr.outcomes import TIME_NAMES, read_labels_table
 from ddl_explore.ehr.readers.mapping import guess_mapping, guess_system
 from ddl_explore.ehr.results import Study
-from ddl_explore.ehr.settings import ColumnMapping, OutcomeSettings
+from ddl_explore.ehr.settings import CodeSystem, ColumnMapping, OutcomeSettings
 from ddl_explore.reports.study_files import load_study
 from ddl_explore.ui.controls import Controls
 from ddl_explore.ui.files import table_input
@@ -26,9 +26,14 @@ _SYSTEMS = {
 }
 _DATE_ORDERS = {None: "As the dates show", "day-first": "Day first", "month-first": "Month first"}
 _OUTCOMES = ("A code at the next visit", "A labels table", "A column of the visits", "No outcome")
+_CARD_HEADER = "<tr><th>Code</th><th>Probability</th><th>Observed</th><th>Lift</th></tr>"
 _ANCHORS = {
-    "whole-history": "The whole history. The label describes the patient, or comes after every visit.",
-    "before-last-visit": "All but the last visit. The outcome, such as death, happens in that visit.",
+    "whole-history": (
+        "The whole history. The label describes the patient, or comes after every visit."
+    ),
+    "before-last-visit": (
+        "All but the last visit. The outcome, such as death, happens in that visit."
+    ),
 }
 _TIMINGS = {
     "after-visit": "After the visit in its row, like readmission",
@@ -65,7 +70,7 @@ def mapping_controls(table: Table, source: str) -> ColumnMapping:
 
 
 @st.cache_data(max_entries=8, show_spinner="Recognising the codes…")
-def _guess_system(scope: str, columns: tuple[str, ...], _table: Table) -> str:
+def _guess_system(scope: str, columns: tuple[str, ...], _table: Table) -> CodeSystem:
     return guess_system(_table, columns)
 
 
@@ -152,12 +157,13 @@ def prototype_cards(study: Study) -> None:
     top, cards = study.top_codes(6), []
     for group in study.groups.itertuples():
         rows = "".join(
-            f'<tr><td><span class="code">{html.escape(code.code)}</span>{html.escape(code.description)}</td>'
+            "<tr><td><span "
+            f'class="code">{html.escape(code.code)}</span>{html.escape(code.description)}</td>'
             f'<td class="bar" style="--share: {code.probability:.0%}">{code.probability:.0%}</td>'
             f"<td>{code.observed:.0%}</td><td>{code.lift:.1f}×</td></tr>"
             for code in top[top["prototype"] == group.prototype].itertuples()
         )
-        body = f"<table><tr><th>Code</th><th>Probability</th><th>Observed</th><th>Lift</th></tr>{rows}</table>"
+        body = f"<table>{_CARD_HEADER}{rows}</table>"
         if not group.patients:
             body = "<p>Unused: no patient is closest to it. Try fewer prototypes.</p>"
         cards.append(

@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -46,7 +47,8 @@ def _record(desk: Desk, token: str, action: Action, screen: Screen | None, **det
 
 
 def handle(desk: Desk, tab: Tab, event: Event) -> None:
-    action, value = event["action"], event.get("value")
+    action = event["action"]
+    value: Any = event.get("value")
     points = desk.review.result.embedding.points
     if action == "view":
         tab.view = value and tuple(value)

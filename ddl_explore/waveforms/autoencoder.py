@@ -76,6 +76,8 @@ def encode_segments(
     _, channels, length = segments.values.shape
     per_step = settings.samples_per_step or default_samples_per_step(length)
     usable = np.flatnonzero(segments.usable)
+    # Any part of a long window teaches as much about denoising as the whole, and sooner.
+    stretch = min(length, max(256, 32 * per_step)) if segments.kind == "windows" else length
 
     def load(rows: np.ndarray) -> Tensor:
         return model_input(segments.values[rows], device)
@@ -85,7 +87,8 @@ def encode_segments(
         stream = batches(usable, _BATCH_SIZE, rng)
 
         def next_losses() -> dict[str, Tensor]:
-            clean = load(next(stream))
+            first = rng.integers(length - stretch + 1)
+            clean = load(next(stream))[:, :, first : first + stretch]
             return {"training": squared_error(model(corrupt(clean, settings)), clean)}
 
         history = train(

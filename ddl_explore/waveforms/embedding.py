@@ -1,10 +1,10 @@
 """The map: segments' codes laid out in two dimensions (the paper's section 3.2)."""
 
 import logging
-import os
 import warnings
 
 import numpy as np
+import torch
 
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.waveforms.neighbours import nearest_neighbours
@@ -19,7 +19,8 @@ def embed(
 ) -> Embedding:
     """Lay out (n, d) codes on a map. Identical codes share one point."""
     settings = settings or MapSettings()
-    threads = min(os.cpu_count() or 1, 8)
+    # On a small map, threads spend longer waiting for each other than working.
+    threads = torch.get_num_threads() if len(codes) > 10_000 else 1
     # Rounding joins rows that differ only by the order in which a batch was summed.
     rounded = np.round(codes / (np.abs(codes).max() or 1), 5).astype(np.float32) + 0.0
     as_bytes = np.ascontiguousarray(rounded).view(f"V{rounded[0].nbytes}")[:, 0]

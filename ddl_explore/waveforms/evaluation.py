@@ -1,4 +1,4 @@
-"""Did relabelling help? The paper's LSTM classifier, trained on each set of labels (section 3.4)."""
+"""Did relabelling help? The paper's LSTM classifier on each set of labels (section 3.4)."""
 
 import math
 

@@ -31,6 +31,7 @@ class LabelRows:
     rows: pd.DataFrame
     subjects: dict[str, str]
     notes: tuple[str, ...] = ()
+    is_export: bool = False
 
 
 def read_label_table(source: Source | Table) -> Table:
@@ -69,7 +70,7 @@ def labels_from_table(table: Table, recordings: Recordings, column: str | None) 
         second = stated != by_record.transform("first")
         table.refuse(subject_column, second, "is a second subject for the same record")
         subjects = by_record.first().to_dict()
-    return LabelRows(table.name, rows[records.notna()], subjects, tuple(notes))
+    return LabelRows(table.name, rows[records.notna()], subjects, tuple(notes), is_export)
 
 
 def _match_records(
@@ -109,12 +110,12 @@ def _positions(table: Table) -> pd.DataFrame:
         timelike = [
             name
             for name in table.cells
-            if any(word in name.lower() for word in ("start", "time", "onset", "begin", "sample"))
+            if any(word in name.lower() for word in ("start", "onset", "begin", "sample"))
         ]
-        if timelike and table.cells[table.require(*RECORD_NAMES)].duplicated().any():
+        if timelike := timelike or list(filter(None, [table.find("time", "time_s", "seconds")])):
             raise InputError(
                 f"{table.name} has the column {listed(timelike)}. Name the columns 'start' and "
-                "'end', in seconds, or 'sample'."
+                "'end', in seconds, or 'sample'. If each label is for a whole record, remove it."
             )
         return pd.DataFrame({"start_s": 0.0, "end_s": np.inf}, index=table.cells.index)
     start_column = table.require(*_START_NAMES)

@@ -217,6 +217,8 @@ def _pairs(rows: pd.DataFrame, index: pd.DataFrame, kind: str) -> tuple[np.ndarr
 
 def _tidy_labels(given: LabelRows, threshold: float | None, notes: list[str]) -> pd.Series:
     """Apply the threshold, and join spellings of one label. 'A' and 'a' are different beats."""
+    if given.is_export and threshold is None:
+        return given.rows["label"]
     texts = given.rows["label"].mask(given.rows["label"].str.lower().isin(_NO_LABEL), "")
     spellings = pd.Series(texts.value_counts().drop("", errors="ignore").index, dtype=str)
     numbers = to_numbers(spellings)

@@ -35,7 +35,7 @@ class Prior:
 
 @dataclass(frozen=True)
 class Posterior:
-    """`coefficients` (6, k) turn a point's terms into its log responsibilities, up to a constant."""
+    """`coefficients` (6, k) turn a point's terms into unnormalised log responsibilities."""
 
     means: np.ndarray
     covariances: np.ndarray

@@ -1,5 +1,7 @@
 """Repairing labels that describe each segment but are sometimes wrong."""
 
+from functools import reduce
+
 import numpy as np
 
 from ddl_explore.core.progress import Progress
@@ -68,7 +70,7 @@ def repair(
     # The first opinion is a vote of the neighbours' neighbours, sharpened to favour its winner.
     votes = one_hot(given, classes)
     for _ in range(2):
-        votes = sum(votes[column] for column in neighbours.T)
+        votes = reduce(np.add, (votes[column] for column in neighbours.T))
     belief = posterior(normalised(normalised(votes) ** 4))
     for part in ((0, 0.4), (0.4, 1)):
         steps = round(900 * (part[1] - part[0]))

@@ -13,19 +13,19 @@ class ReadSettings(Settings):
     """What a CSV or NumPy file may not say about itself."""
 
     rate: float | None = Field(
-        None,
+        default=None,
         gt=0,
         le=100_000,
         title="Sampling rate (Hz)",
         description="For CSV and NumPy files that state no rate and have no time column.",
     )
     layout: Literal["auto", "columns", "rows"] = Field(
-        "auto",
+        default="auto",
         title="Table layout",
         description="Whether a table has one column per channel, or one row per segment.",
     )
     row_label: Literal["auto", "first", "last", "none"] = Field(
-        "auto",
+        default="auto",
         title="Label of each row",
         description="In a table with one row per segment: the column that holds the label.",
     )
@@ -33,45 +33,49 @@ class ReadSettings(Settings):
 
 class SegmentSettings(Settings):
     beats: str | None = Field(
-        None,
+        default=None,
         title="Beats",
         description="Cut one segment per heartbeat: the annotator that marks them (such as atr), "
         "or 'detect' to find them.",
     )
     window: float | None = Field(
-        None, gt=0, le=86_400, title="Window length (s)", description="Cut fixed windows instead."
+        default=None,
+        gt=0,
+        le=86_400,
+        title="Window length (s)",
+        description="Cut fixed windows instead.",
     )
     stride: float | None = Field(
-        None,
+        default=None,
         gt=0,
         le=86_400,
         title="Step between windows (s)",
         description="By default each window starts where the last one ends.",
     )
     channels: tuple[str, ...] = Field(
-        (),
+        default=(),
         title="Channels",
         description="By name. By default beats use lead II or MLII, else the first channel, and "
         "windows use the channels that every record has.",
     )
     symbols: tuple[str, ...] = Field(
-        (), title="Beat types", description="Keep only beats annotated with these symbols."
+        default=(), title="Beat types", description="Keep only beats annotated with these symbols."
     )
     resample: float | None = Field(
-        None,
+        default=None,
         gt=0,
         le=10_000,
         title="Common sampling rate (Hz)",
         description="By default at most 360 Hz for beats, and 125 Hz for windows over 2 s.",
     )
     rhythm: bool = Field(
-        True,
+        default=True,
         title="Use heart rhythm as well as shape",
         description="Adds RR intervals to beats, and their irregularity to ECG windows. Shape "
         "alone cannot tell a premature atrial beat from a normal one.",
     )
     scaling: Literal["auto", "range"] = Field(
-        "auto",
+        default="auto",
         title="Scaling",
         description="Auto scales each record by its usual amplitude, but keeps the level of "
         "pressure, oxygen saturation and heart rate. Range gives the whole data set zero mean "
@@ -89,21 +93,25 @@ class SegmentSettings(Settings):
 
 class LabelSettings(Settings):
     labels_from: Literal["auto", "beats", "rhythms", "comments", "none"] = Field(
-        "auto",
+        default="auto",
         title="Labels in the recordings",
         description="Without a labels table: use the beats' symbols, the rhythm marks or other "
         "timed annotations, a header comment, or nothing.",
     )
     comment_line: int = Field(
-        1, ge=1, le=100, title="Header comment line", description="The line that holds the label."
+        default=1,
+        ge=1,
+        le=100,
+        title="Header comment line",
+        description="The line that holds the label.",
     )
     label_column: str | None = Field(
-        None,
+        default=None,
         title="Label column",
         description="The labels table's column to use, if it is not called 'label'.",
     )
     threshold: float | None = Field(
-        None,
+        default=None,
         title="Threshold",
         description="Turns a numeric outcome into two labels: below it, and at or above it.",
     )
@@ -111,14 +119,14 @@ class LabelSettings(Settings):
 
 class AutoencoderSettings(Seeded, OnDevice):
     hidden_units: int = Field(
-        15,
+        default=15,
         ge=2,
         le=128,
         title="LSTM units",
         description="Units in each direction of the encoder and of the decoder.",
     )
     samples_per_step: int | None = Field(
-        None,
+        default=None,
         ge=1,
         le=256,
         title="Samples per LSTM step",
@@ -126,32 +134,44 @@ class AutoencoderSettings(Seeded, OnDevice):
         "more for long windows.",
     )
     noise: Literal["gaussian", "masking"] = Field(
-        "gaussian",
+        default="gaussian",
         title="Noise",
         description="What the autoencoder learns to remove: added Gaussian noise, which suits "
         "ECG, or values set to zero, which suits signals with dropouts.",
     )
     noise_share: float = Field(
-        0.3, ge=0, le=0.9, title="Share of noisy values", description="How much is corrupted."
+        default=0.3,
+        ge=0,
+        le=0.9,
+        title="Share of noisy values",
+        description="How much is corrupted.",
     )
     noise_variance: float = Field(
-        0.1, ge=0, le=1, title="Noise variance", description="Of Gaussian noise, after scaling."
+        default=0.1,
+        ge=0,
+        le=1,
+        title="Noise variance",
+        description="Of Gaussian noise, after scaling.",
     )
     training_steps: int = Field(
-        900, ge=30, le=30_000, title="Training steps", description="Each step is 64 segments."
+        default=900,
+        ge=30,
+        le=30_000,
+        title="Training steps",
+        description="Each step is 64 segments.",
     )
     learning_rate: float = Field(
-        0.01, ge=0.0001, le=0.1, title="Learning rate", description="Adam's step size."
+        default=0.01, ge=0.0001, le=0.1, title="Learning rate", description="Adam's step size."
     )
     convergence: float | None = Field(
-        None,
+        default=None,
         gt=0,
         le=1,
         title="Stop when the loss gains less than",
         description="Over 30 steps. By default all steps are taken, at a falling learning rate.",
     )
     latent: Literal["auto", "states", "pooled"] = Field(
-        "auto",
+        default="auto",
         title="Representation",
         description="The encoder's state at every step, or a summary of the states that ignores "
         "where in the window things happen. Auto pools for windows only.",
@@ -160,17 +180,17 @@ class AutoencoderSettings(Seeded, OnDevice):
 
 class MapSettings(Seeded):
     map_method: Literal["tsne", "umap"] = Field(
-        "tsne", title="Map", description="t-SNE, as in the paper, or UMAP, which is slower."
+        default="tsne", title="Map", description="t-SNE, as in the paper, or UMAP, which is slower."
     )
     perplexity: int = Field(
-        10,
+        default=10,
         ge=2,
         le=100,
         title="Neighbourhood size (perplexity)",
         description="About how many close neighbours each segment keeps on the map.",
     )
     iterations: int = Field(
-        250,
+        default=250,
         ge=50,
         le=10_000,
         title="Map iterations",
@@ -180,7 +200,7 @@ class MapSettings(Seeded):
 
 class MixtureSettings(Seeded):
     max_clusters: int | None = Field(
-        None,
+        default=None,
         ge=1,
         le=2000,
         title="Most clusters",
@@ -188,7 +208,7 @@ class MixtureSettings(Seeded):
         "the square root of the number of segments.",
     )
     concentration: float = Field(
-        1.0,
+        default=1.0,
         ge=0.001,
         le=1000,
         title="Concentration",
@@ -198,30 +218,30 @@ class MixtureSettings(Seeded):
 
 class SuggestionSettings(Seeded):
     rule: Literal["learned", "mode"] = Field(
-        "learned",
+        default="learned",
         title="Suggestion rule",
         description="Learned weighs each given label, read as you say it was meant, against the "
         "segments that resemble it. Mode gives a whole cluster its commonest label, as in the "
         "paper.",
     )
     meaning: Literal["auto", "each", "most", "worst", "amount"] = Field(
-        "auto",
+        default="auto",
         title="What a label means",
         description="It describes each segment that it covers; most of them; the worst of them; "
         "or whether none, some or all show one finding. Auto follows the severity order or the "
         "amounts, if there are any.",
     )
     severity: tuple[str, ...] = Field(
-        (), title="Severity order", description="The labels from least to most severe."
+        default=(), title="Severity order", description="The labels from least to most severe."
     )
     amounts: dict[str, Amount] = Field(
-        {},
+        default={},
         title="Amount of the finding",
         description="For each given label: whether none, some or all of its segments show the "
         "finding.",
     )
     finding: str = Field(
-        "present",
+        default="present",
         min_length=1,
         title="Name of the finding",
         description="With amounts: the label for segments that show it, such as AF.",
@@ -244,16 +264,20 @@ class ComparisonSettings(Seeded, OnDevice):
     """The classifier that shows whether relabelling helped."""
 
     split: Literal["subject", "segment"] = Field(
-        "subject",
+        default="subject",
         title="Split by",
         description="Splitting by segment, as the paper seems to, tests on the same people that "
         "it trains on, and flatters every figure.",
     )
     epochs: int = Field(
-        12, ge=1, le=3000, title="Classifier epochs", description="The best on validation is kept."
+        default=12,
+        ge=1,
+        le=3000,
+        title="Classifier epochs",
+        description="The best on validation is kept.",
     )
     classifier_step: int | None = Field(
-        None,
+        default=None,
         ge=1,
         le=256,
         title="Samples per classifier step",
@@ -290,7 +314,7 @@ class RelabelSettings(
     """The settings of all stages."""
 
     preset: Literal["default", "paper"] = Field(
-        "default",
+        default="default",
         title="Preset",
         description="Paper has every setting that the paper states, and is far slower. A setting "
         "that you give yourself wins over the preset.",

@@ -121,7 +121,11 @@ class Relabelling:
     atlas: Atlas
 
     def __repr__(self) -> str:
-        return f"Relabelling({len(self.segments):,} {self.segments.kind}, {len(self.clustering)} clusters)"
+        return f"Relabelling({self.size})"
+
+    @property
+    def size(self) -> str:
+        return f"{len(self.segments):,} {self.segments.kind}, {len(self.clustering)} clusters"
 
     @property
     def notes(self) -> tuple[str, ...]:

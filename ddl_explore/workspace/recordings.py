@@ -105,9 +105,10 @@ def import_recordings(
     path = locate(source)
     recordings = read_recordings(path, settings, progress=progress.part(0, 0.5))
     name, origin = upload_name or path.name, upload_name or str(path)
+    origin = "FILES" if upload_name and path.is_dir() else origin
     if add_to:
         recordings = joined(load_recordings(workspace, add_to), recordings)
-        name, origin = f"{workspace.manifest(add_to).name} + {name}", "FOLDER_OF_ALL_RECORDS"
+        name, origin = f"{workspace.manifest(add_to).name} + {name}", "FILES"
     part = progress.part(0.5, 1)
     return add_recordings(
         workspace, recordings, name, source=origin, settings=settings, progress=part

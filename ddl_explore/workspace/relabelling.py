@@ -63,7 +63,7 @@ class RelabelStep(BaseModel):
         result = relabel(recordings, labels, self.settings, progress=progress, keep=keep)
         manifest = Manifest(
             kind=self.kind,
-            name=f"{len(result.segments):,} {result.segments.kind}, {len(result.clustering)} clusters",
+            name=result.size,
             dataset=self.dataset,
             parents=stages,
             data_hash=workspace.manifest(self.dataset).data_hash,
@@ -81,7 +81,8 @@ class RelabelStep(BaseModel):
         python = [
             "import ddl_explore as ddl",
             f"recordings = {call('ddl.read_recordings', repr(dataset.source), *reading)}",
-            f"result = ddl.relabel(recordings, {labels!r}, {call('ddl.RelabelSettings', **changed)})",
+            f"settings = {call('ddl.RelabelSettings', **changed)}",
+            f"result = ddl.relabel(recordings, {labels!r}, settings)",
             "table = ddl.relabelled_table(ddl.Review(result))",
         ]
         flags = {"labels": labels, **dataset.settings, **changed}

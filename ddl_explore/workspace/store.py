@@ -46,7 +46,7 @@ class Manifest(BaseModel):
 
 
 class Workspace:
-    """Stores items and finds them. By default it is `DDL_EXPLORE_HOME`, or the user's data folder."""
+    """Stores and finds items: by default in `DDL_EXPLORE_HOME`, or the user's data folder."""
 
     def __init__(self, root: str | Path | None = None) -> None:
         root = (

@@ -7,7 +7,7 @@ import pandas as pd
 from ddl_explore.core.errors import InputError, listed
 from ddl_explore.core.tables import Source, Table, local_path, name_key, read_table
 from ddl_explore.ehr.code_names import guess_code_system
-from ddl_explore.ehr.settings import ColumnMapping
+from ddl_explore.ehr.settings import CodeSystem, ColumnMapping
 
 PATIENT_NAMES = (
     *("patient_id", "subject_id", "person_id", "patient_nbr", "patient_number", "patient"),
@@ -67,7 +67,7 @@ def guess_mapping(table: Table) -> ColumnMapping:
     )
 
 
-def guess_system(table: Table, code_columns: tuple[str, ...]) -> str:
+def guess_system(table: Table, code_columns: tuple[str, ...]) -> CodeSystem:
     if not code_columns:
         return "other"
     distinct = pd.concat([table.cells[name].drop_duplicates() for name in code_columns])

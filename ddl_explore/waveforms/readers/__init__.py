@@ -1,6 +1,7 @@
 """Finding the recordings in a file, folder or zip."""
 
 import atexit
+import re
 import shutil
 import tempfile
 import zipfile
@@ -15,7 +16,7 @@ from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.tables import local_path
 from ddl_explore.waveforms.readers import arrays, edf, text, wfdb_records
 from ddl_explore.waveforms.readers.common import NotARecordingError, content_hash
-from ddl_explore.waveforms.readers.sidecars import read_sidecars
+from ddl_explore.waveforms.readers.sidecars import TEXT_SIDECAR, read_sidecars
 from ddl_explore.waveforms.recordings import Recording, Recordings
 from ddl_explore.waveforms.settings import ReadSettings
 
@@ -63,14 +64,16 @@ def holds_recordings(source: str | Path) -> bool:
 
 
 def locate(source: str | Path) -> Path:
-    """A WFDB record may be named by its stem or by any of its files."""
+    """A record may be named by its stem, or by its signal or annotation file."""
     given = Path(source).expanduser()
     if not given.is_dir() and not given.name.lower().endswith(
         (*_OWN_SUFFIXES, *_TABLE_SUFFIXES, ".zip")
     ):
-        for stem in (given.name, given.stem):
-            if (header := given.parent / f"{stem}.hea").is_file():
-                return header.resolve()
+        names = [f"{given.name}.hea", f"{given.stem}.hea", given.stem]
+        names.append(re.sub(TEXT_SIDECAR + "$", ".csv", given.name))
+        for name in names:
+            if name.endswith((*_OWN_SUFFIXES, ".csv")) and (given.parent / name).is_file():
+                return (given.parent / name).resolve()
     return local_path(source)
 
 

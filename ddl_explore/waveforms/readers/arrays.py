@@ -81,7 +81,7 @@ def read(path: Path, settings: ReadSettings, notes: list[str]) -> Recording:
     elif settings.layout == "rows" or (
         settings.layout == "auto"
         and not names
-        and (min(values.shape) > MAX_CHANNEL_COLUMNS or np.shape(labels) == (len(values),))
+        and (min(values.shape) > MAX_CHANNEL_COLUMNS or getattr(labels, "size", 0) == len(values))
         and values.shape[1] > MAX_CHANNEL_COLUMNS
     ):
         rows = values[:, None]

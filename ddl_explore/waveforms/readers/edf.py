@@ -1,9 +1,10 @@
 """EDF, EDF+ and BDF files."""
 
-import os
 import warnings
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +84,7 @@ def attach_annotations(path: Path, records: dict[Path, Recording], notes: list[s
         return False
     file = _open(path)
     alike = {
-        other: len(os.path.commonprefix([path.stem, other.stem]))
+        other: sum(takewhile(bool, map(eq, path.stem, other.stem)))
         for other in records
         if other.parent == path.parent and other.suffix.lower() == ".edf"
     }

@@ -12,6 +12,7 @@ import wfdb
 from ddl_explore.waveforms.readers.wfdb_records import signal_files
 from ddl_explore.waveforms.recordings import Recording, annotation_table
 
+TEXT_SIDECAR = r"(?:[._]?annotations|\.(\w+))\.txt"
 _OTHER_FILES = re.compile(
     r"hea-?|dat|d\d+|mat|xws|xyz|edf|bdf|csv|tsv|txt|gz|zip|npy|npz|json|xml|png|jpg|pdf|md|bak"
 )
@@ -27,7 +28,7 @@ def read_sidecars(path: Path, record: Recording, notes: list[str]) -> Iterator[p
         try:
             if not file.is_file() or file in signals:
                 continue
-            if named := re.fullmatch(r"(?:[._]?annotations|\.(\w+))\.txt", rest):
+            if named := re.fullmatch(TEXT_SIDECAR, rest):
                 yield _read_text(file, named[1] or "atr", record.rate_hz)
             elif re.fullmatch(r"\.\w+", rest) and not _OTHER_FILES.fullmatch(rest[1:].lower()):
                 yield _read_binary(file, record.rate_hz)

@@ -64,7 +64,7 @@ def _with_header(path: Path) -> tuple[Table, dict[str, str]]:
     has_units = len(headers) > 1 and unit_row.str.lower().isin([*_SECONDS_IN, "mv", "uv"]).any()
     table = table_from_grid(path.name, grid.drop(headers[-1]) if has_units else grid, _TIME_NAMES)
     units = dict(zip(table.cells.columns, unit_row, strict=False)) if has_units else {}
-    renamed = {}
+    renamed: dict[str, str] = {}
     for column in table.cells.columns:
         if (named := _NAME_AND_UNIT.fullmatch(column)) and named[1] not in renamed.values():
             renamed[column], units[named[1]] = named[1], named[2]
