@@ -37,8 +37,10 @@ if uploads or typed:
     controls = Controls(ReadSettings, key)
     with st.expander("For CSV and NumPy files"):
         controls.grid("rate", "layout", "row_label")
-    adding = dataset and st.checkbox(
-        "Add them to the current dataset", help="Its review decisions carry over."
+    adding = (
+        dataset
+        and not dataset.synthetic
+        and st.checkbox("Add them to the current dataset", help="Its review decisions carry over.")
     )
     if st.button("Load these recordings", type="primary"):
         bar = st.progress(0.0, "Loading…")

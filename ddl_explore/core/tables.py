@@ -21,11 +21,12 @@ from ddl_explore.core.errors import InputError, listed
 Source: TypeAlias = str | Path | pd.DataFrame
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".gz")
 # How exports spell an empty cell. "None" is left out: it is a real answer in clinical tables.
 BLANK_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "\\n", "?", "-", ".")
 # Text that a spreadsheet would run, after any apostrophes that already guard it.
 FORMULA_START = r"'*[=+\-@\t\r]"
+_ANSWERS = dict.fromkeys(("yes", "y", "true", "t", "positive", "case"), 1)
+_ANSWERS |= dict.fromkeys(("no", "n", "false", "f", "negative", "control"), 0)
 _HEAD_ROWS = 60
 
 
@@ -51,7 +52,13 @@ def is_blank(cells: pd.Series) -> pd.Series:
 
 def to_numbers(cells: pd.Series) -> pd.Series:
     """Read text as numbers, with a decimal point or comma. Anything else becomes NaN."""
-    return pd.to_numeric(cells.str.replace(",", ".").str.replace("\u2212", "-"), errors="coerce")
+    plain = _narrowed(cells).str.replace(",", ".").str.replace("\u2212", "-")
+    return pd.to_numeric(plain, errors="coerce")
+
+
+def _narrowed(cells: pd.Series) -> pd.Series:
+    """Full-width digits and letters, as East Asian keyboards type them, become plain ones."""
+    return cells if cells.str.isascii().all() else cells.str.normalize("NFKC")
 
 
 @dataclass(frozen=True)
@@ -90,6 +97,30 @@ class Table:
                 f"{self.name}, column '{column}', row {row}: "
                 f"'{self.cells.at[row, column]}' {problem}.{more}"
             )
+
+    def identifiers(self, column: str) -> pd.Series:
+        """A column of ids or codes. Those that a spreadsheet has ruined are an error."""
+        cells = _narrowed(self.cells[column])
+        ruined = cells.str.fullmatch(r"\d(\.\d+)?[eE]\+\d+|#(DIV/0!|REF!|VALUE!|NAME\?|NUM!|#+)")
+        self.refuse(column, ruined, "was changed by a spreadsheet. Export the column as text")
+        # 428.0 is a real code, but a whole column of such is 428 saved as a decimal number.
+        decimal = cells.str.fullmatch(r"-?\d+\.0")
+        if (decimal | is_blank(cells)).all() and cells[decimal].nunique() >= 10:
+            return cells.str.removesuffix(".0")
+        return cells
+
+    def yes_or_no(self, column: str) -> pd.Series:
+        """A column as 1 and 0, with NaN for blanks. Other text is an error."""
+        cells = self.cells[column]
+        spellings = pd.Series(cells.unique(), dtype=str)
+        meanings = spellings.str.lower().map(_ANSWERS).astype(float).fillna(to_numbers(spellings))
+        answers = cells.map(meanings.set_axis(spellings))
+        self.refuse(
+            column,
+            ~answers.isin([0, 1]) & ~is_blank(cells),
+            "is not 1 or 0, yes or no, true or false",
+        )
+        return answers
 
     def numbers(self, column: str) -> pd.Series:
         """A column as floats, with NaN for blanks. Other text is an error."""

@@ -10,9 +10,7 @@ from ddl_explore.core.tables import Source, Table, is_blank, read_table
 from ddl_explore.ehr.cohort import Cohort, code_key
 from ddl_explore.ehr.examples import Examples, visits_before
 from ddl_explore.ehr.readers.mapping import (
-    NO_WORDS,
     PATIENT_NAMES,
-    YES_WORDS,
     complete_mapping,
     read_visit_table,
 )
@@ -111,7 +109,7 @@ def table_outcome(
     """
     table = labels if isinstance(labels, Table) else read_labels_table(labels)
     column = table.require(*LABEL_NAMES)
-    rows = locate_rows(cohort, table, date_order).assign(label=_yes_or_no(table, column))
+    rows = locate_rows(cohort, table, date_order).assign(label=table.yes_or_no(column))
     notes = list(table.notes)
     if (strangers := rows["patient"] < 0).any():
         ids = table.cells.loc[strangers, table.require(*PATIENT_NAMES, "id")]
@@ -168,15 +166,15 @@ def column_outcome(
         "during-visit": (visits["start"], "from the visits before the one in which it happens"),
         "patient": (np.inf, _ANCHOR_WORDS["whole-history"]),
     }[timing]
-    label = _yes_or_no(table, column, positive)[kept.index]
-    rows = pd.DataFrame({"patient": visits["patient"], "time": time, "label": label})
+    label = _is_one_of(table.cells[column], positive) if positive else table.yes_or_no(column)
+    rows = pd.DataFrame({"patient": visits["patient"], "time": time, "label": label[kept.index]})
     what = f"'{column}' is {' or '.join(positive)}" if positive else f"'{column}'"
     return _examples(cohort, _merged(rows, table, column, []), f"{what}, {words}", [])
 
 
 def locate_rows(cohort: Cohort, table: Table, date_order: DateOrder | None) -> pd.DataFrame:
     """Each row's `patient` (-1 if unknown) and prediction `time` (infinite if it has none)."""
-    ids = table.cells[table.require(*PATIENT_NAMES, "id")]
+    ids = table.identifiers(table.require(*PATIENT_NAMES, "id"))
     patient = pd.Index(cohort.patients["patient_id"]).get_indexer(ids)
     rows = pd.DataFrame({"patient": patient, "time": np.inf}, index=ids.index)
     if (column := table.find(*TIME_NAMES)) and not is_blank(table.cells[column]).all():
@@ -205,17 +203,11 @@ def _anchor_times(cohort: Cohort, anchor: Anchor) -> np.ndarray:
     return last_start if anchor == "before-last-visit" else np.full_like(last_start, np.inf)
 
 
-def _yes_or_no(table: Table, column: str, positive: Sequence[str] = ()) -> pd.Series:
-    cells = table.cells[column]
-    answers, blank = cells.str.lower(), is_blank(cells)
-    if positive:
-        chosen = [value.lower() for value in positive]
-        if absent := [value for value in chosen if not (answers == value).any()]:
-            raise InputError(f"The column '{column}' never holds {listed(absent)}.")
-        return answers.isin(chosen).astype(float).mask(blank & ~answers.isin(chosen))
-    unclear = ~answers.isin([*YES_WORDS, *NO_WORDS]) & ~blank
-    table.refuse(column, unclear, "is not 1 or 0, yes or no, true or false")
-    return answers.isin(YES_WORDS).astype(float).mask(blank)
+def _is_one_of(cells: pd.Series, positive: Sequence[str]) -> pd.Series:
+    answers, chosen = cells.str.lower(), [value.lower() for value in positive]
+    if absent := [value for value in chosen if not (answers == value).any()]:
+        raise InputError(f"The column '{cells.name}' never holds {listed(absent)}.")
+    return answers.isin(chosen).astype(float).mask(is_blank(cells) & ~answers.isin(chosen))
 
 
 def _merged(rows: pd.DataFrame, table: Table, column: str, notes: list[str]) -> pd.DataFrame:

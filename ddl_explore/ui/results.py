@@ -45,5 +45,6 @@ def estimate(title: str, value: Estimate, spec: str, explanation: str) -> None:
 
 def recipe(command: str, python: str) -> None:
     with st.expander("Reproduce this result"):
-        st.code(command, "bash", wrap_lines=True)
+        if command:
+            st.code(command, "bash", wrap_lines=True)
         st.code(python, "python", wrap_lines=True)

@@ -28,6 +28,7 @@ class Tab:
     focus: int | None = None
     view: View | None = None
     screen: Screen | None = None
+    version: int = 0
     token: str = ""
     salt: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -36,7 +37,7 @@ class Tab:
 
     def show(self, screen: Screen | None, version: int) -> None:
         rows = b"" if screen is None else screen.rows.tobytes()
-        self.screen = screen
+        self.screen, self.version = screen, version
         self.token = f"{self.salt}-{version}-{hashlib.sha1(rows).hexdigest()[:12]}"
 
 
@@ -65,6 +66,8 @@ def handle(desk: Desk, tab: Tab, event: Event) -> None:
         tab.select(None)
     elif event.get("token") != tab.token:
         st.toast("The screen had changed, so that key was ignored.")
+    elif action in ("undo", "redo") and desk.review.labels().version != tab.version:
+        st.toast("Another tab has made a decision. Look again before you undo.")
     elif action in ("undo", "redo"):
         _record(desk, tab.token, action, None)
     elif action == "accept all":

@@ -9,7 +9,6 @@ from ddl_explore.ui.text import notice
 from ddl_explore.workspace.store import Kind, Manifest, Workspace
 
 
-@st.cache_resource(show_spinner=False)
 def workspace() -> Workspace:
     return Workspace()
 

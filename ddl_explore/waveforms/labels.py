@@ -231,7 +231,7 @@ def _tidy_labels(given: LabelRows, threshold: float | None, notes: list[str]) ->
         sides = np.where(numbers < threshold, f"below {threshold:g}", f"{threshold:g} or more")
         return texts.map(dict(zip(spellings, sides, strict=True))).fillna("").astype(str)
     plain = spellings.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
-    keys = plain.where(plain.str.len() == 1, plain.str.casefold())
+    keys = plain.where(plain.str.len() == 1, plain.str.normalize("NFKC").str.casefold())
     usual = plain.groupby(keys).transform("first")
     if (respelt := usual != plain).any():
         notes.append(f"{listed(plain[respelt])} is read as {listed(usual[respelt])}.")

@@ -8,7 +8,13 @@ import pandas as pd
 from ddl_explore.core.errors import InputError, listed
 from ddl_explore.waveforms import rhythm
 from ddl_explore.waveforms.detection import LOWEST_RATE_HZ, detect_beats, match_beats
-from ddl_explore.waveforms.recordings import BEAT_SYMBOLS, Channel, Recording, Recordings
+from ddl_explore.waveforms.recordings import (
+    BEAT_SYMBOLS,
+    Channel,
+    Recording,
+    Recordings,
+    channel_key,
+)
 from ddl_explore.waveforms.settings import SegmentSettings
 
 # The paper's 216 samples at 360 Hz.
@@ -53,6 +59,8 @@ def place_segments(
     """One record's rows of `Segments.index`, and their rhythm features."""
     present = [channel for channel in channels if channel]
     leads = [channel for channel in present if channel.is_ecg]
+    # Lead II shows beats and P waves best.
+    leads.sort(key=lambda lead: channel_key(lead.name) != "ii")
     if settings.beats:
         lead = (leads or present or [record.main_lead()])[0]
         table, features = _place_beats(record, lead, settings, tally)

@@ -93,28 +93,43 @@ class TrainStep(BaseModel):
         """The command and the Python that give this result from the user's own files."""
         dataset = workspace.manifest(self.dataset)
         mapping = ColumnMapping(**dataset.settings)
-        labels = workspace.manifest(self.labels).source if self.labels else None
+        labels = workspace.manifest(self.labels) if self.labels else None
         # An empty flag says "no such column", where a missing one would let it be guessed.
         columns = dict.fromkeys(("visit_column", "time_column"), "") | mapping.changed()
-        flags = {"labels": labels, **columns, **self.outcome.changed(), **self.settings.changed()}
+        flags = {
+            "labels": labels and labels.source,
+            **columns,
+            **self.outcome.changed(),
+            **self.settings.changed(),
+        }
         settings = call("ddl.TrainSettings", **self.settings.changed())
         python = [
             "import ddl_explore as ddl",
             f"mapping = {call('ddl.ColumnMapping', **columns)}",
             f"outcome = {call('ddl.OutcomeSettings', **self.outcome.changed())}",
-            f"examples = ddl.read_examples({dataset.source!r}, {labels!r}, mapping, outcome)",
+            f"visits, labels = {dataset.source_in_python}, {labels and labels.source_in_python}",
+            "examples = ddl.read_examples(visits, labels, mapping, outcome)",
             f"study = ddl.train(examples, {settings})",
         ]
-        return command_line(["train", dataset.source, "--out", "results"], flags), "\n".join(python)
+        command = command_line(["train", dataset.source, "--out", "results"], flags)
+        return "" if dataset.synthetic else command, "\n".join(python)
 
 
 def demo_step(workspace: Workspace) -> TrainStep:
     """Store the synthetic cohort, and say how to train on it."""
     visits, labels = (read_table(frame).cells for frame in synthetic_visits())
     table = Table("Synthetic cohort", visits)
-    dataset = add_visits(workspace, table, ColumnMapping(), synthetic=True)
+    dataset = add_visits(
+        workspace, table, ColumnMapping(), source="ddl.synthetic_visits()[0]", synthetic=True
+    )
     return TrainStep(
         dataset=dataset,
-        labels=add_table(workspace, dataset, Table("the synthetic labels", labels)),
+        labels=add_table(
+            workspace,
+            dataset,
+            Table("the synthetic labels", labels),
+            "ddl.synthetic_visits()[1]",
+            synthetic=True,
+        ),
         settings=TrainSettings(atoms=len(PHENOTYPES)),
     )

@@ -76,19 +76,19 @@ class RelabelStep(BaseModel):
     def recipe(self, workspace: Workspace) -> tuple[str, str]:
         """The command and the Python that give these suggestions from the user's own files."""
         dataset, changed = workspace.manifest(self.dataset), self.settings.changed()
-        labels = workspace.manifest(self.labels).source if self.labels else None
+        labels = workspace.manifest(self.labels) if self.labels else None
         reading = [call("ddl.ReadSettings", **dataset.settings)] if dataset.settings else []
+        read = call("ddl.read_recordings", dataset.source_in_python, *reading)
         python = [
             "import ddl_explore as ddl",
-            f"recordings = {call('ddl.read_recordings', repr(dataset.source), *reading)}",
+            f"recordings = {dataset.source if dataset.synthetic else read}",
             f"settings = {call('ddl.RelabelSettings', **changed)}",
-            f"result = ddl.relabel(recordings, {labels!r}, settings)",
+            f"result = ddl.relabel(recordings, {labels and labels.source_in_python}, settings)",
             "table = ddl.relabelled_table(ddl.Review(result))",
         ]
-        flags = {"labels": labels, **dataset.settings, **changed}
-        return command_line(
-            ["relabel", dataset.source, "--out", "relabelled.csv"], flags
-        ), "\n".join(python)
+        flags = {"labels": labels and labels.source, **dataset.settings, **changed}
+        command = command_line(["relabel", dataset.source, "--out", "relabelled.csv"], flags)
+        return "" if dataset.synthetic else command, "\n".join(python)
 
 
 def load_relabelling(workspace: Workspace, run: str) -> Relabelling:
@@ -174,9 +174,12 @@ def demo_step(workspace: Workspace) -> RelabelStep:
     from ddl_explore.waveforms.synthetic import noisy_beat_labels, synthetic_ecg
 
     recordings = synthetic_ecg()
-    dataset = add_recordings(workspace, recordings, "Synthetic ECG", synthetic=True)
+    dataset = add_recordings(
+        workspace, recordings, "Synthetic ECG", source="ddl.synthetic_ecg()", synthetic=True
+    )
     labels = Table("synthetic labels, 20% wrong", read_table(noisy_beat_labels(recordings)).cells)
     settings = RelabelSettings(beats="atr", training_steps=300)
-    return RelabelStep(
-        dataset=dataset, labels=add_table(workspace, dataset, labels), settings=settings
+    table = add_table(
+        workspace, dataset, labels, "ddl.noisy_beat_labels(recordings)", synthetic=True
     )
+    return RelabelStep(dataset=dataset, labels=table, settings=settings)

@@ -44,6 +44,11 @@ class Manifest(BaseModel):
     versions: dict[str, str] = Field(default_factory=versions)
     facts: dict[str, Any] = {}
 
+    @property
+    def source_in_python(self) -> str:
+        """Synthetic data has no file: its source is the call that makes it."""
+        return self.source if self.synthetic else repr(self.source)
+
 
 class Workspace:
     """Stores and finds items: by default in `DDL_EXPLORE_HOME`, or the user's data folder."""

@@ -19,7 +19,9 @@ def table_hash(table: Table) -> str:
     return digest(list(table.cells.columns), hashlib.sha256(rows.tobytes()).hexdigest())
 
 
-def add_table(workspace: Workspace, dataset: str, table: Table, source: str = "") -> str:
+def add_table(
+    workspace: Workspace, dataset: str, table: Table, source: str = "", *, synthetic: bool = False
+) -> str:
     """Keep a labels table with its dataset. Returns its id."""
     content = table_hash(table)
     manifest = Manifest(
@@ -29,6 +31,7 @@ def add_table(workspace: Workspace, dataset: str, table: Table, source: str = ""
         dataset=dataset,
         source=source or table.name,
         data_hash=content,
+        synthetic=synthetic,
     )
     if not workspace.has(manifest.id):
         with workspace.add(manifest) as folder:

@@ -52,7 +52,7 @@ def test_inputs_are_strictly_earlier_also_inside_a_visit():
     )
 
 
-@pytest.mark.parametrize("yes", ["1", "1.0", "Yes", "TRUE"])
+@pytest.mark.parametrize("yes", ["1", "1.0", "1e+00", "\uff11", "Yes", "TRUE"])
 def test_absent_patients_are_unlabelled(yes):
     assert seen(labels(("a", yes))) == [("a", "x hf y x", 1), ("b", "hf", None)]
 

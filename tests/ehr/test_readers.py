@@ -96,6 +96,14 @@ def test_what_is_left_out_is_counted_and_an_empty_visit_stays(write):
     assert "1 rows have no time and are left out (the first is row 7)." in cohort.notes
 
 
+def test_ids_and_codes_saved_as_numbers_are_restored_or_refused(write):
+    rows = "".join(f"{number}.0,2020-01-01,{420 + number}.0\n" for number in range(10))
+    cohort = ddl.read_cohort(write("v.csv", "patient_id,time,code\n" + rows))
+    assert events(cohort)[8] == ("8", "2020-01-01", "428")
+    with pytest.raises(ddl.InputError, match=r"row 5: '1.2E\+11' was changed by a spreadsheet"):
+        ddl.read_cohort(write("v.csv", LONG.replace("b,", "1.2E+11,")))
+
+
 def test_codes_have_names_parents_included():
     names = describe_codes(pd.Series(["428", "38", "428.0", "4280", "I50", "E888", "nope"]), "icd9")
     assert names.tolist()[:2] == ["Heart failure", "Septicemia"]

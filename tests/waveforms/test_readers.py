@@ -113,6 +113,12 @@ def test_rows_missing_from_a_csv_become_a_gap_and_shift_nothing(tmp_path):
     np.testing.assert_allclose(values(only(tmp_path / "r.csv"))[0], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("end", ["\n", "\n\n"])
+def test_a_blank_in_a_lone_column_is_a_missing_sample(write, end):
+    path = write("r.csv", end.join(["II", "0.5", "1.5", "", "2.5", "3.5", ""]))
+    np.testing.assert_array_equal(values(only(path, rate=100)), [[0.5, 1.5, np.nan, 2.5, 3.5]])
+
+
 def test_whole_number_times_without_a_unit_are_not_guessed(tmp_path):
     pd.DataFrame({"time": np.arange(1000) * 4, "II": SIGNAL[0]}).to_csv(
         tmp_path / "r.csv", index=False

@@ -7,7 +7,7 @@ import pytest
 import ddl_explore as ddl
 from ddl_explore.reports.relabelled import final_labels
 from ddl_explore.workspace.recordings import add_recordings, joined, load_recordings
-from ddl_explore.workspace.relabelling import RelabelStep
+from ddl_explore.workspace.relabelling import RelabelStep, demo_step
 from ddl_explore.workspace.store import Manifest
 
 QUICK = {"training_steps": 30, "iterations": 50}
@@ -68,6 +68,13 @@ def test_decisions_carry_over_to_a_new_clustering_and_to_added_and_renamed_recor
     workspace.delete_dataset(dataset)
     assert {item.dataset or item.id for item in workspace.find()} == {larger}
     assert (final_labels(ddl.open_review(workspace, later)) == "mine").sum() >= len(decided)
+
+
+def test_the_demos_python_gives_the_stored_result(workspace):
+    step = demo_step(workspace).model_copy(update={"settings": ddl.RelabelSettings(**QUICK)})
+    stored = ddl.relabelled_table(ddl.open_review(workspace, step.run(workspace)))
+    exec(step.recipe(workspace)[1], names := {})
+    assert names["table"].equals(stored)
 
 
 def test_an_item_that_fails_half_way_leaves_nothing(workspace):

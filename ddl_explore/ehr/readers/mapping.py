@@ -27,8 +27,6 @@ _NAME_NAMES = ("description", "code_name", "code_description", "long_title")
 _CODE_COLUMN = re.compile(
     r"(icd(9|10)?(cm)?)?(code|diag|diagnosis|dx|dgns|icd)(code|cd)?\d*|icd(9|10)"
 )
-YES_WORDS = ("1", "1.0", "1,0", "1.00", "yes", "y", "true", "t", "positive", "case")
-NO_WORDS = ("0", "0.0", "0,0", "0.00", "no", "n", "false", "f", "negative", "control")
 _UCI_COLUMNS = {"encounter_id", "patient_nbr", "diag_1", "diag_2", "diag_3"}
 
 
@@ -70,7 +68,7 @@ def guess_mapping(table: Table) -> ColumnMapping:
 def guess_system(table: Table, code_columns: tuple[str, ...]) -> CodeSystem:
     if not code_columns:
         return "other"
-    distinct = pd.concat([table.cells[name].drop_duplicates() for name in code_columns])
+    distinct = pd.concat([table.identifiers(name).drop_duplicates() for name in code_columns])
     return guess_code_system(distinct.drop_duplicates().sort_values())
 
 

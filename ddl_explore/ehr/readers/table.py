@@ -7,15 +7,14 @@ from ddl_explore.core.errors import InputError, listed
 from ddl_explore.core.tables import BLANK_WORDS, Table, is_blank
 from ddl_explore.ehr.code_names import describe_codes
 from ddl_explore.ehr.cohort import Cohort, TimeKind, code_key
-from ddl_explore.ehr.readers.mapping import NO_WORDS, YES_WORDS
 from ddl_explore.ehr.settings import ColumnMapping
 from ddl_explore.ehr.times import parse_times
 
 
 def timed_rows(table: Table, mapping: ColumnMapping) -> tuple[pd.DataFrame, TimeKind, list[str]]:
     """The rows that have a patient and a time: their `patient_id`, `visit_id` and `time`."""
-    patients = table.cells[str(mapping.patient_column)]
-    visit_ids = table.cells[mapping.visit_column] if mapping.visit_column else ""
+    patients = table.identifiers(str(mapping.patient_column))
+    visit_ids = table.identifiers(mapping.visit_column) if mapping.visit_column else ""
     rows = pd.DataFrame({"patient_id": patients, "visit_id": visit_ids, "time": 0.0})
     rows["visit_id"] = rows["visit_id"].mask(is_blank(rows["visit_id"]), "")
     kind: TimeKind = "order"
@@ -37,7 +36,7 @@ def timed_rows(table: Table, mapping: ColumnMapping) -> tuple[pd.DataFrame, Time
         rows.loc[undated, "time"] = latest[undated]
         if filled := int(latest[undated].notna().sum()):
             notes.append(f"{filled:,} rows have no time, and take their visit's latest.")
-    for lacking, what in ((patients == "", "patient"), (rows["time"].isna(), "time")):
+    for lacking, what in ((is_blank(patients), "patient"), (rows["time"].isna(), "time")):
         if (lacking := lacking[rows.index]).any():
             notes.append(
                 f"{lacking.sum():,} rows have no {what} and are left out "
@@ -114,17 +113,14 @@ def _coded_cells(
     blanks = [word for word in BLANK_WORDS if word != "na" or len(mapping.code_columns) > 1]
     found, placeholders = [], []
     for column in mapping.code_columns:
-        cells = table.cells.loc[kept, column].reset_index(drop=True)
+        cells = table.identifiers(column)[kept].reset_index(drop=True)
         blank = cells.str.lower().isin(blanks)
         found.append(cells[~blank])
         placeholders.append(cells[blank & (cells != "")])
     if placeholders and len(words := pd.concat(placeholders)):
         notes.append(f"{len(words):,} cells hold {listed(words.unique())}, read as no code.")
     for column in mapping.flag_columns:
-        answers = table.cells.loc[kept, column].str.lower()
-        table.refuse(
-            column, ~answers.isin([*YES_WORDS, *NO_WORDS, *BLANK_WORDS]), "is not yes or no"
-        )
-        found.append(pd.Series(column, np.flatnonzero(answers.isin(YES_WORDS)), dtype=str))
+        present = np.flatnonzero(table.yes_or_no(column)[kept] == 1)
+        found.append(pd.Series(column, present, dtype=str))
     cells = pd.concat(found)
     return cells.index.to_numpy(np.int64), cells

@@ -91,15 +91,25 @@ def _read_columns(
         unit = units.get(time) or ("ms" if name_key(time).endswith("ms") else "")
         rate, places = _places_by_time(table, time, unit, rate, settings.rate)
     else:
-        # A blank line among the samples of a lone column is a missing sample, not nothing.
-        rows = table.cells.index.to_numpy()
-        places = rows - rows[0] if table.cells.shape[1] == 1 else np.arange(len(rows))
+        places = _places_by_row(table, notes)
     if missing := places[-1] + 1 - len(places):
         notes.append(f"{path.name}: {missing:,} samples are absent, and count as a gap.")
     spaced = np.full((len(names), places[-1] + 1), np.nan, np.float32)
     spaced[:, places] = values
     channel_units = [units.get(name, "") for name in names]
     return arrays.continuous_recording(path, spaced, rate or settings.rate, names, channel_units)
+
+
+def _places_by_row(table: Table, notes: list[str]) -> np.ndarray:
+    """Each row's sample number. In a lone column, a blank line is how a missing sample looks."""
+    steps = np.diff(table.cells.index)
+    # Some programs put a blank line after every row.
+    steps = np.ceil(steps / (steps.min() if len(steps) else 1)).astype(np.int64)
+    if table.cells.shape[1] == 1:
+        return np.r_[0, steps.cumsum()]
+    if empty := (steps - 1).sum():
+        notes.append(f"{table.name}: skipped {empty:,} empty rows among the samples.")
+    return np.arange(len(table.cells))
 
 
 def _seconds(table: Table, column: str, unit: str) -> np.ndarray:
