@@ -197,12 +197,17 @@ def _distinct(table_name: str, names: Sequence[str]) -> Sequence[str]:
     return names
 
 
+def _as_text(column: pd.Series) -> pd.Series:
+    texts = column.astype("string").fillna("").astype(str).str.strip()
+    # A gap turns a column of whole numbers into floats, and 7 into 7.0.
+    whole = column.dtype.kind == "f" and (texts.str.endswith(".0") | (texts == "")).all()
+    return texts.str.removesuffix(".0") if whole else texts
+
+
 def _from_frame(name: str, frame: pd.DataFrame) -> Table:
     if frame.empty:
         raise InputError(f"{name} has no rows.")
-    # convert_dtypes turns the 7.0 of a column with gaps back into 7.
-    cells = frame.convert_dtypes().astype("string").fillna("").astype(str)
-    cells = cells.apply(lambda column: column.str.strip())
+    cells = frame.apply(_as_text)
     cells.columns = _distinct(name, [str(column) for column in frame.columns])
     return Table(name, cells.set_axis(pd.RangeIndex(1, len(cells) + 1)))
 

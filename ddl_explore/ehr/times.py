@@ -78,8 +78,8 @@ def format_times(times: np.ndarray, kind: TimeKind) -> pd.Series:
     known = pd.Series(np.where(np.isfinite(times), times, np.nan))
     if kind == "order":
         return known.map(
-            lambda time: np.format_float_positional(time, 6, trim="-"), "ignore"
-        ).fillna("")
+            lambda time: "" if np.isnan(time) else np.format_float_positional(time, 6, trim="-")
+        )
     stamps = pd.to_datetime((known * 1e6).round(), unit="us")
     layout = "%Y-%m-%d" + (" %H:%M:%S" if (known % 86_400 > 0).any() else "")
     return stamps.dt.strftime(layout + (".%f" if (known % 1 > 0).any() else "")).fillna("")

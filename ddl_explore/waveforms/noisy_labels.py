@@ -23,33 +23,53 @@ def one_hot(labels: np.ndarray, classes: int) -> np.ndarray:
     return (labels[:, None] == np.arange(classes)).astype(np.float64)
 
 
-def noise_rates(
-    likely: np.ndarray, given: np.ndarray, order: np.ndarray, classes: int
-) -> np.ndarray:
-    """Estimate P(given label | true label), as (true, given), from each segment's likely label.
+def _slip_rates(members: np.ndarray, label: int, classes: int) -> np.ndarray:
+    """How often one class's `members` are given each other label, from their given labels.
 
     Slips of the pen turn up all over a class. A hard-to-tell rare class turns up in a few places,
-    and is no slip. So each class is cut into parts along `order`, which keeps look-alike segments
-    together, and the rate is the median part's. For the same reason one stray label counts for
-    nothing: clean labels give rates of zero, and are then never changed.
+    and is no slip. So the members are cut into parts, and the rate is the median part's.
     """
-    rates = np.eye(classes)
-    labelled = order[given[order] >= 0]
-    for label in range(classes):
-        members = given[labelled[likely[labelled] == label]]
-        if len(members) < 2 * _PARTS:
+    if len(members) < 2 * _PARTS:
+        return np.zeros(classes)
+    shares = [
+        np.bincount(part, minlength=classes) / len(part) for part in np.array_split(members, _PARTS)
+    ]
+    typical = np.median(shares, axis=0)
+    wrong, counts = 1 - typical[label], np.bincount(members, minlength=classes)
+    # In a small class a slip may miss most parts, though slips of some kind reach them all.
+    slips = np.where(counts < 2 * _PARTS, np.minimum(counts / len(members), wrong / 2), typical)
+    slips[(slips < _RAREST_SLIP) | (np.arange(classes) == label)] = 0
+    return slips * min(1.0, wrong / max(slips.sum(), 1e-12))
+
+
+def noise_rates(looks: np.ndarray, given: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Estimate P(given label | true label), as (true, given).
+
+    Parameters
+    ----------
+    looks : (n, classes)
+        What each segment's looks say, without its own label.
+    order
+        The rows, with look-alike segments together.
+    """
+    classes = looks.shape[1]
+    rates, rows = np.zeros((classes, classes)), order[given[order] >= 0]
+    likely, sureness, labels = looks[rows].argmax(axis=1), looks[rows].max(axis=1), given[rows]
+    for label in np.unique(likely):
+        inside = likely == label
+        members, expected = labels[inside], np.mean(labels == label)
+        # Where looks do not predict a label beyond chance, they have no right to correct it.
+        chance = np.sqrt(expected * (1 - expected) * (1 - inside.mean()) / len(members))
+        if np.mean(members == label) <= expected + 3 * chance:
             continue
-        parts = np.array_split(members, _PARTS)
-        wrong = np.median([np.mean(part != label) for part in parts])
-        seen = np.bincount(members, minlength=classes) / len(members)
-        typical = np.median([np.bincount(part, minlength=classes) / len(part) for part in parts], 0)
-        # In a small class a slip may miss most parts, though slips of some kind reach them all.
-        slips = np.where(seen * len(members) < 2 * _PARTS, np.minimum(seen, wrong / 2), typical)
-        slips[label] = 0
-        slips[slips < _RAREST_SLIP] = 0
-        rates[label] = slips * min(1.0, wrong / max(slips.sum(), 1e-12))
-        rates[label, label] = 1 - rates[label].sum()
-    return rates
+        slips = _slip_rates(members, label, classes)
+        # Slips are as common among a class's plainest members as among the rest. Disagreements
+        # that are not come from classes that overlap.
+        plain = _slip_rates(
+            members[sureness[inside] >= np.quantile(sureness[inside], 0.6)], label, classes
+        )
+        rates[label] = slips if plain.sum() > 0.6 * slips.sum() else plain
+    return rates + np.diag(1 - rates.sum(axis=1))
 
 
 def repair(
@@ -63,7 +83,7 @@ def repair(
     """Each segment's (n, classes) probabilities, by Bayes' rule on its looks and its label."""
 
     def posterior(looks: np.ndarray) -> np.ndarray:
-        rates = noise_rates(looks.argmax(axis=1), given, order, classes)
+        rates = noise_rates(looks, given, order)
         evidence = np.where(given[:, None] < 0, 1.0, rates.T[given])
         return normalised(((1 - _DOUBT) * looks + _DOUBT / classes) * evidence)
 

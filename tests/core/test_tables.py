@@ -101,11 +101,10 @@ def test_web_addresses_are_refused():
         read_table("http://127.0.0.1/visits.csv")
 
 
-cell = st.text("ab01 .,;\"é'", min_size=1, max_size=6).map(str.strip).filter(bool)
-
-
-@given(st.lists(st.tuples(cell, cell), min_size=1, max_size=8), st.sampled_from(",;\t"))
-def test_any_quoted_cells_come_back_whole(tmp_path_factory, rows, separator):
+@given(st.sampled_from(",;\t"), st.data())
+def test_any_quoted_cells_come_back_whole(tmp_path_factory, separator, data):
+    cell = st.text("ab01 .\"é'" + separator, max_size=6).map(str.strip)
+    rows = list(enumerate(data.draw(st.lists(cell, min_size=1, max_size=8))))
     path = tmp_path_factory.mktemp("table") / "t.csv"
     pd.DataFrame(rows, columns=KNOWN).to_csv(path, sep=separator, index=False)
-    assert read_rows(path)[1:] == [list(row) for row in rows]
+    assert read_rows(path)[1:] == [[str(number), code] for number, code in rows]

@@ -51,6 +51,17 @@ def test_clean_labels_stay_even_for_a_rare_class_that_looks_like_another(relabel
     assert suggest(relabelling, labels)[0].tolist() == labels.tolist()
 
 
+def test_labels_that_looks_cannot_predict_are_left_alone(relabelling, truth):
+    labels = pd.Series(np.random.default_rng(0).choice(["died", "lived"], len(truth), p=[0.3, 0.7]))
+    assert suggest(relabelling, labels)[0].tolist() == labels.tolist()
+
+
+def test_clean_real_labels_of_overlapping_classes_are_left_alone(data):
+    beats = ddl.read_recordings(data / "waveforms/formats/csv/beat_rows/mitbih_187_derived.csv")
+    result = ddl.relabel(beats, None, ddl.RelabelSettings(training_steps=150))
+    assert (result.suggestions.labels != result.given.labels).mean() < 0.005
+
+
 def test_the_papers_mode_labels_whole_clusters_and_says_when_it_absorbs_a_class(relabelling, truth):
     labels = truth.mask(truth.index == 3, "rare")
     texts, found = suggest(relabelling, labels, rule="mode")

@@ -140,7 +140,13 @@ def _places_by_time(
     gaps = steps > (1.5 if _is_even(steps) else 2.6) * np.median(steps[steps > 0])
     step = steps[~gaps].mean()
     rate = float(f"{1 / step:.6g}")
-    rate = float(round(rate)) if abs(rate - round(rate)) * seconds[-1] < 1 <= rate else rate
+    # A whole number of hertz is meant if the times, as they were rounded, allow it.
+    rounding = steps[~gaps].max()
+    rate = (
+        float(round(rate))
+        if rate >= 1 and abs(rate / round(rate) - 1) * seconds[-1] <= rounding
+        else rate
+    )
     places = np.r_[0, np.cumsum(np.where(gaps, np.rint(steps / step), 1))].astype(np.int64)
     if places[-1] > 20 * len(places) + 1_000_000:
         raise InputError(f"{table.name}: the times in '{column}' are not evenly spaced.")
