@@ -65,10 +65,9 @@ def noise_rates(looks: np.ndarray, given: np.ndarray, order: np.ndarray) -> np.n
         slips = _slip_rates(members, label, classes)
         # Slips are as common among a class's plainest members as among the rest. Disagreements
         # that are not come from classes that overlap.
-        plain = _slip_rates(
-            members[sureness[inside] >= np.quantile(sureness[inside], 0.6)], label, classes
-        )
-        rates[label] = slips if plain.sum() > 0.6 * slips.sum() else plain
+        plain = members[sureness[inside] >= np.quantile(sureness[inside], 0.6)]
+        overlap = np.mean(plain != label) < 0.5 * slips.sum()
+        rates[label] = _slip_rates(plain, label, classes) if overlap else slips
     return rates + np.diag(1 - rates.sum(axis=1))
 
 
@@ -88,9 +87,13 @@ def repair(
         return normalised(((1 - _DOUBT) * looks + _DOUBT / classes) * evidence)
 
     # The first opinion is a vote of the neighbours' neighbours, sharpened to favour its winner.
+    # A segment is its neighbours' neighbour, and must not vote for itself.
     votes = one_hot(given, classes)
     for _ in range(2):
         votes = reduce(np.add, (votes[column] for column in neighbours.T))
+    own = np.arange(len(given))[:, None]
+    own_votes = sum((neighbours[column] == own).sum(axis=1) for column in neighbours.T)
+    votes -= np.asarray(own_votes)[:, None] * one_hot(given, classes)
     belief = posterior(normalised(normalised(votes) ** 4))
     for part in ((0, 0.4), (0.4, 1)):
         steps = round(900 * (part[1] - part[0]))

@@ -11,6 +11,7 @@ import ddl_explore as ddl
 from benchmarks.common import SEVERITY, true_beats
 from ddl_explore.cli import main
 from ddl_explore.waveforms.synthetic import with_noise
+from ddl_explore.reports.relabelled import final_labels
 from tests.browser import App
 
 
@@ -158,7 +159,7 @@ def test_the_demo_is_split_merged_audited_compared_and_exported(app):
     app.go("Audit")
     app.fill("Segments to check", 10)
     app.click("Draw the sample")
-    truth = review.result.segments.index["symbol"]
+    truth = final_labels(review)
     for reviewer in ("first", "second"):
         app.fill("Reviewer", reviewer)
         app.page.evaluate("document.activeElement.blur()")
