@@ -9,7 +9,7 @@ run: .venv/.run
 	$(BIN)/streamlit run app.py
 
 test: check browser
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 check: .venv/.test
 	$(BIN)/ruff check .

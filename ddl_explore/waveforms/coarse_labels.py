@@ -102,6 +102,17 @@ def given_worst(
     return belief
 
 
+def with_witnesses(belief: np.ndarray, most: np.ndarray, bags: np.ndarray) -> np.ndarray:
+    """Each segment's likeliest label, except that every bag's likeliest witness keeps its own.
+
+    Where no segment stands out, each alone is unlikely to be the witness, though one must be.
+    """
+    labels, rows = belief.argmax(axis=1), np.flatnonzero(bags >= 0)
+    witnesses = pd.Series(belief[rows, most[rows]], rows).groupby(bags[rows]).idxmax().to_numpy()
+    labels[witnesses] = most[witnesses]
+    return labels
+
+
 def most_anchors(features: np.ndarray, given: np.ndarray, bags: np.ndarray) -> np.ndarray:
     """Anchors when a label describes most of its bag: the segments nearest the bag's median."""
     middle = pd.DataFrame(features).groupby(bags).transform("median").to_numpy()

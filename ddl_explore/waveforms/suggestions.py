@@ -1,5 +1,7 @@
 """A suggested label and a confidence for every segment."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -106,7 +108,15 @@ def suggest_labels(
             "label. If the label is a patient's outcome, it means: resembles segments of patients "
             "who had that outcome. A class that no label names cannot be suggested."
         )
-    return _suggestions(names, belief, given, meaning, notes, no_signal=~segments.usable)
+    if not segments.usable.all():
+        notes.append(
+            f"{np.count_nonzero(~segments.usable):,} segments without a signal keep their label, "
+            "at confidence 0."
+        )
+    has_witnesses = meaning in ("worst", "amount")
+    chosen = coarse_labels.with_witnesses(belief, labels, bags) if has_witnesses else None
+    found = _suggestions(names, belief, given, meaning, notes, chosen)
+    return replace(found, confidence=found.confidence * segments.usable)
 
 
 def cluster_mode(labels: np.ndarray, clusters: np.ndarray, classes: int) -> np.ndarray:
@@ -150,20 +160,17 @@ def _suggestions(
     given: GivenLabels,
     meaning: str,
     notes: list[str],
-    no_signal: np.ndarray | None = None,
+    chosen: np.ndarray | None = None,
 ) -> Suggestions:
-    confidence = belief.max(axis=1).astype(np.float32)
-    labels = np.where(confidence > 0, belief.argmax(axis=1), -1).astype(np.int16)
-    if no_signal is not None and no_signal.any():
-        confidence[no_signal] = 0
-        notes.append(
-            f"{no_signal.sum():,} segments without a signal keep their label, at confidence 0."
-        )
-    for place, name in enumerate(given.names):
+    notes_absorbed = chosen is None
+    chosen = belief.argmax(axis=1) if chosen is None else chosen
+    confidence = belief[np.arange(len(belief)), chosen].astype(np.float32)
+    labels = np.where(belief.any(axis=1), chosen, -1).astype(np.int16)
+    # A label for the worst in a bag is meant to shrink, and its witnesses keep it from vanishing.
+    for place, name in enumerate(given.names if notes_absorbed else ()):
         had = given.labels == place
-        kept = int((labels[had] == names.index(name)).sum()) if name in names else had.sum()
-        # A label for the worst in a bag is meant to shrink, but not to vanish.
-        if kept < (1 if meaning == "worst" else had.sum() / 2):
+        kept = int((labels[had] == names.index(name)).sum()) if name in names else int(had.sum())
+        if kept < had.sum() / 2:
             notes.append(
                 f"Only {kept:,} of the {had.sum():,} segments labelled '{name}' keep that label. "
                 "If it is a real class, review them before you export."

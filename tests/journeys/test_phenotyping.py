@@ -66,7 +66,7 @@ def test_an_upload_with_odd_columns_is_mapped_trained_and_reproduced(app, tmp_pa
     assert shown["prototype"].max() == 9
     for view in ("Heatmap", "Training and test"):
         app.page.get_by_role("tab", name=view).click()
-        app.sees("Probability" if view == "Heatmap" else "Sensitivity")
+        app.sees("100%" if view == "Heatmap" else "Sensitivity")
 
     app.page.get_by_text("Reproduce this result").click()
     command, python = app.page.locator("pre code").all_text_contents()

@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 import ddl_explore as ddl
 from benchmarks.common import SEVERITY, true_beats
 from ddl_explore.cli import main
-from ddl_explore.waveforms.synthetic import with_noise
 from ddl_explore.reports.relabelled import final_labels
+from ddl_explore.waveforms.synthetic import with_noise
 from tests.browser import App
 
 

@@ -80,6 +80,12 @@ def test_the_worst_of_a_strip_becomes_a_label_for_each_beat(relabelling, truth, 
     assert (suggest(relabelling, worst, strips, severity=tuple("NLV"))[0] != truth).mean() < 0.02
 
 
+def test_a_bag_keeps_a_witness_even_when_nothing_in_it_stands_out(relabelling, strips):
+    labels = pd.Series(np.where(strips % 40 == 0, "ill", "well"))
+    texts, _ = suggest(relabelling, labels, strips, severity=("well", "ill"))
+    assert (texts == "ill").groupby(strips).any().equals((labels == "ill").groupby(strips).any())
+
+
 def test_most_of_a_strip_leaves_room_for_its_exceptions(relabelling, truth, strips):
     bags = strips.copy()
     bags[truth[truth == "V"].index[::2]] = strips.max() + 1
