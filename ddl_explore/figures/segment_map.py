@@ -22,7 +22,7 @@ _MOST_IN_LEGEND = 16
 
 
 def whole_view(points: np.ndarray) -> View:
-    low, high = points.min(axis=0), points.max(axis=0)
+    low, high = (np.array([end(column) for column in points.T]) for end in (np.min, np.max))
     margin = 0.03 * (high - low).max() or 1.0
     return (
         float(low[0] - margin),

@@ -13,6 +13,7 @@ from ddl_explore.waveforms.segments import Segments
 from ddl_explore.waveforms.values import Encoding
 
 _ECG_GRID, _ECG_FINE_GRID = "rgba(214,96,96,0.35)", "rgba(214,96,96,0.12)"
+_STRIP_COLOUR = "#2B8CC9"
 _MOST_POINTS = 4000
 _SUMMARISED = 600
 
@@ -202,7 +203,7 @@ def strip(
         spans.append(_span(values))
         on = {"yaxis": f"y{_suffix(place)}", "hovertemplate": "%{x:.3f}: %{y:.3g}<extra></extra>"}
         traces.append(
-            line((first + kept) / channel.rate_hz, values[kept], PALETTE[0], "", 1.2, **on)
+            line((first + kept) / channel.rate_hz, values[kept], _STRIP_COLOUR, "", 1.2, **on)
         )
     axes = _panels(
         [_title(channel.name, channel.unit) for channel in record.channels],
@@ -220,7 +221,7 @@ def strip(
         "layer": "below",
     }
     shapes = (
-        [shade | {"x0": marked[0], "x1": marked[1], "fillcolor": "rgba(230,159,0,0.22)"}]
+        [shade | {"x0": marked[0], "x1": marked[1], "fillcolor": "rgba(230,159,0,0.15)"}]
         if marked
         else []
     )

@@ -44,7 +44,7 @@ def ask_blind(desk: Desk) -> None:
         _token(desk, audit),
         {"strip": strip_figure(desk, row, None, 170)},
         verdicts=[
-            *label_buttons(desk, list(desk.review.labels().names)),
+            *label_buttons(desk),
             bench.button("None of these", "label", "W", value=_OTHER),
         ],
         tools=[bench.button("Undo", "undo", "Z", disabled=not done)],

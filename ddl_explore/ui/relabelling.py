@@ -28,6 +28,13 @@ class Desk:
         return recordings_of(self.dataset.id)
 
     @property
+    def choices(self) -> list[str]:
+        """The labels that a segment can get. An amount, such as "paroxysmal", is not one."""
+        suggestions = self.review.result.suggestions
+        amounts = set(suggestions.given_as) - set(suggestions.names)
+        return [name for name in self.review.labels().names if name not in amounts]
+
+    @property
     def colours(self) -> dict[str, str]:
         """Labels are only ever appended to the review's names, so each keeps its colour."""
         return label_colours(self.review.labels().names)

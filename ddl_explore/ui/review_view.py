@@ -19,10 +19,10 @@ COLOURINGS = ("Final label", "Original label", "Suggestion", "Cluster", "Record"
 _NEIGHBOURS = 5
 
 
-def label_buttons(desk: Desk, names: list[str]) -> list[dict[str, Any]]:
+def label_buttons(desk: Desk) -> list[dict[str, Any]]:
     """A button for each label. The first ten have the number keys."""
     colours = desk.colours
-    ordinary = [name for name in names if name not in (ARTEFACT, UNSURE)]
+    ordinary = [name for name in desk.choices if name not in (ARTEFACT, UNSURE)]
     keys = [*"1234567890", *[""] * len(ordinary)]
     return [
         *(

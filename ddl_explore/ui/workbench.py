@@ -95,7 +95,7 @@ def _verdicts(desk: Desk, labels: Labels, screen: Screen) -> list[dict[str, Any]
     accept += " each suggestion" if len(open_labels) > 1 else ""
     return [
         button(accept, "accept", "A", primary=True, disabled=not len(open_labels)),
-        *review_view.label_buttons(desk, list(labels.names)),
+        *review_view.label_buttons(desk),
         button("New label", "new label", "W"),
         button("Skip", "skip", "S", help="It comes back at the end of the queue"),
     ]

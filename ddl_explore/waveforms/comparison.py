@@ -65,13 +65,18 @@ class Comparison:
     def confusion(self, trained_on: str) -> pd.DataFrame:
         """Reference labels (rows) against the answers of the "original" or "final" classifier."""
         scored = self.tested[self.tested["reference"] != ""]
-        return pd.crosstab(scored["reference"], scored[f"from_{trained_on}"].rename("predicted"))
+        counts = pd.crosstab(scored["reference"], scored[f"from_{trained_on}"])
+        return counts.reindex(columns=counts.index.union(counts.columns), fill_value=0)
 
 
 def _rates(hits: pd.DataFrame, subjects: pd.Series, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean, and its means over resamples of subjects."""
     grouped = hits.groupby(subjects)
     right, total = grouped.sum().to_numpy(float), grouped.size().to_numpy()
+    if len(total) < FEW_SUBJECTS:
+        # So few people bound nothing: the interval is the whole range.
+        bounds = np.array([np.where(hits.columns == "difference", -1, 0), np.ones(hits.shape[1])])
+        return right.sum(axis=0) / total.sum(), bounds.repeat(2, axis=0)
     draws = np.array(list(resampled_counts(len(total), seed)))
     return right.sum(axis=0) / total.sum(), draws @ right / (draws @ total)[:, None]
 
@@ -91,9 +96,6 @@ def score_classifiers(
         hits = rows[["from_original", "from_final"]].eq(rows["reference"], axis=0).astype(int)
         hits["difference"] = hits["from_final"] - hits["from_original"]
         values, resampled = _rates(hits, rows["subject"], settings.seed)
-        if rows["subject"].nunique() < FEW_SUBJECTS:
-            # So few people bound nothing: the interval is the whole range.
-            resampled = np.array([[0, 0, -1], [1, 1, 1]]).repeat(2, axis=0)
         estimates = map(Estimate.from_resamples, values, resampled.T)
         scores[str(label)] = dict(zip(("original", "final", "difference"), estimates, strict=True))
     return Comparison(settings, tested.reset_index(drop=True), self_agreement, scores, device)

@@ -71,11 +71,19 @@ def compare_labels(
             "reference": label_texts(reference.labels, reference.names) if reference else "",
         }
     )
-    if reference and not set(reference.names) & set(table["final"]):
-        raise InputError(
-            f"The reference labels ({listed(reference.names)}) share no name with the final ones "
-            f"({listed(table['final'].unique())}). Spell them alike."
-        )
+    suggestions = review.result.suggestions
+    for column in ("final", "original") if reference else ():
+        names = {suggestions.given_as.get(name, name) for name in table[column].unique()} - {""}
+        if not names & set(table["reference"]):
+            raise InputError(
+                f"The reference labels ({listed(table['reference'].unique())}) share no name with "
+                f"the {column} ones ({listed(sorted(names))}). Spell them alike."
+            )
+    if suggestions.given_as:
+        # Both classifiers and the reference must speak of the finding, present or absent.
+        absent, present = suggestions.names
+        table["original"] = table["original"].replace(suggestions.given_as)
+        table.loc[~table["reference"].isin(["", present]), "reference"] = absent
     parts = _split(table, settings)
     device, test = pick_device(settings.device), np.flatnonzero(parts == TEST)
     tested = table.iloc[test].copy()
@@ -139,6 +147,8 @@ def _train_and_predict(
             learning_rate=0.005,
             anneal=True,
             validate=validation_error,
+            # Of equally good epochs the last: it has learned the classes that validation lacks.
+            min_gain=-1e-9,
             progress=progress,
         )
     with torch.no_grad():

@@ -60,7 +60,7 @@ def suggest_labels(
         belief = cluster_mode(labels, clustering.clusters, len(names))
         return _suggestions(names, belief, given, meaning, [])
 
-    notes = []
+    notes, given_as = [], {}
     least = np.zeros_like(labels)
     if meaning == "worst":
         names = tuple(name for name in settings.severity if name in given.names)
@@ -69,6 +69,7 @@ def suggest_labels(
         labels = np.array([*map(names.index, given.names), -1])[labels]
     elif meaning == "amount":
         names = (f"no {settings.finding}", settings.finding)
+        given_as = {name: names[settings.amounts[name] != "none"] for name in given.names}
         amount = np.array([*(settings.amounts[name] for name in given.names), ""])[labels]
         least, labels = (amount == "all").astype(int), np.where(amount == "", -1, amount != "none")
     belief = noisy_labels.one_hot(labels, len(names))
@@ -77,7 +78,7 @@ def suggest_labels(
         notes.append(
             "With one kind of label there is nothing to compare. The labels stay as given."
         )
-        return _suggestions(names, belief, given, meaning, notes)
+        return replace(_suggestions(names, belief, given, meaning, notes), given_as=given_as)
 
     features = for_learning(encoding.codes, segments)
     taught, bags = np.where(teaches, labels, -1), np.where(teaches, given.bags, -1)
@@ -116,7 +117,7 @@ def suggest_labels(
     has_witnesses = meaning in ("worst", "amount")
     chosen = coarse_labels.with_witnesses(belief, labels, bags) if has_witnesses else None
     found = _suggestions(names, belief, given, meaning, notes, chosen)
-    return replace(found, confidence=found.confidence * segments.usable)
+    return replace(found, confidence=found.confidence * segments.usable, given_as=given_as)
 
 
 def cluster_mode(labels: np.ndarray, clusters: np.ndarray, classes: int) -> np.ndarray:

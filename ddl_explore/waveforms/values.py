@@ -1,7 +1,7 @@
 """What each stage of relabelling produces. Kept apart so that showing them needs no torch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -80,13 +80,18 @@ class Clustering:
 
 @dataclass(frozen=True)
 class Suggestions:
-    """A label per segment, as a place in `names` or -1 for none, with its confidence."""
+    """A label per segment, as a place in `names` or -1 for none, with its confidence.
+
+    Where the given labels are amounts of a finding, `given_as` says which of `names` each would
+    be if it described every segment that it covers.
+    """
 
     names: tuple[str, ...]
     labels: np.ndarray
     confidence: np.ndarray
     meaning: str
     notes: tuple[str, ...]
+    given_as: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import ddl_explore as ddl
@@ -33,6 +34,24 @@ def test_better_labels_show_against_the_reference_but_not_in_self_agreement(repa
     assert all(
         count == whole[subject] for subject, count in tested["subject"].value_counts().items()
     )
+
+
+def test_amounts_are_compared_as_the_finding_not_by_their_own_names(ecg):
+    stays = pd.DataFrame(
+        {"record": [record.name for record in ecg], "label": ["no", "no", "no", "always"] * 2}
+    )
+    settings = ddl.RelabelSettings(
+        amounts={"no": "none", "always": "all"}, finding="L", training_steps=30, iterations=50
+    )
+    result = ddl.relabel(ecg, stays, settings)
+    comparison = ddl.compare_labels(
+        ddl.Review(result), ddl.reference_labels(ecg, result), ddl.ComparisonSettings(epochs=1)
+    )
+    assert set(comparison.tested[["original", "reference", "from_original"]].stack()) <= {
+        "L",
+        "no L",
+    }
+    assert comparison.scores[ALL_LABELS]["difference"].value == 0
 
 
 def test_without_a_reference_no_claim_is_made(repaired):
