@@ -61,7 +61,7 @@ def _reason(desk: Desk, labels: Labels, screen: Screen) -> str:
     else:
         why = "from the given labels of these and similar segments"
     name = _mix(labels.suggested[rows], labels.names)[0][1]
-    return f"Suggested: {name}, {why} (confidence {labels.confidence[rows].mean():.0%}).{context}"
+    return f"Suggested “{name}” {why} (confidence {labels.confidence[rows].mean():.0%}).{context}"
 
 
 def group_parts(desk: Desk, labels: Labels, screen: Screen, origin: str) -> dict[str, Any]:

@@ -116,7 +116,8 @@ def _signal(
         raise NotARecordingError(f"{path.name} holds no array of numbers.")
     first = next(iter(numeric.values()))
     if len(numeric) == 1 and first.ndim <= 3:
-        return np.atleast_2d(first), names
+        is_named = first.ndim == 1 and path.suffix.lower() == ".npz"
+        return np.atleast_2d(first), names or (list(numeric) if is_named else [])
     if len(shapes) == 1 and first.ndim == 1:
         return np.stack(list(numeric.values())), list(numeric)
     raise InputError(
