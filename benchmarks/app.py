@@ -123,7 +123,7 @@ def main() -> None:
         app.open()
         for title in PAGES:
             page_switch(app, title)
-        rows += [{"case": "A page switch", "seconds": page_switch(app, title)} for title in PAGES]
+        rows += [{"case": f"To {title}", "seconds": page_switch(app, title)} for title in PAGES]
         rows += review_times(app, "104,513 beats")
         review, rng = ddl.open_review(workspace, run), np.random.default_rng(0)
         for screen in [
@@ -132,17 +132,13 @@ def main() -> None:
             review.accept(screen)
         rows += review_times(app, "after 10,000 decisions")
 
-        step = RelabelStep(
-            dataset=add_recordings(workspace, tenfold(recordings), "tenfold"), settings=settings
-        )
-        rows.append(
-            {
-                "case": "The map of 1,045,130 beats",
-                "seconds": timed(partial(step.run, workspace))[1],
-            }
-        )
-        rows += review_times(app, "1,045,130 beats")
-    report("Seconds", rows)
+        report("Seconds", rows)
+
+        # Only the number of points matters here, so the map is a rough one.
+        rough = ddl.RelabelSettings(symbols=SEVERITY, training_steps=90, iterations=60, rule="mode")
+        dataset = add_recordings(workspace, tenfold(recordings), "tenfold")
+        RelabelStep(dataset=dataset, settings=rough).run(workspace)
+        report("Seconds", review_times(app, "1,045,130 beats"))
 
 
 if __name__ == "__main__":

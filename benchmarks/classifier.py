@@ -32,26 +32,17 @@ def main() -> None:
     recordings = ddl.read_recordings(MITDB)
     # The paper's 10,000 map iterations and 3,000 classifier epochs would take days on two cores.
     paper = ddl.RelabelSettings(
-        preset="paper", beats="detect", symbols=SEVERITY, iterations=750, seed=SEED
+        preset="paper", beats="detect", symbols=SEVERITY, iterations=400, seed=SEED
     )
     result = ddl.relabel(recordings, None, paper)
-    rows = [
-        score(
-            "The paper's experiment",
-            recordings,
-            result,
-            split="segment",
-            epochs=4,
-            classifier_step=1,
-        )
-    ]
+    rows = [score("The paper's experiment", recordings, result, split="segment", epochs=8)]
     # Records 201 and 202 are one person.
     strips = worst_per_strip(true_beats(recordings), 12)
     strips["subject"] = strips["record"].replace("202", "201")
     result = ddl.relabel(
         recordings, strips, ddl.RelabelSettings(symbols=SEVERITY, severity=SEVERITY, seed=SEED)
     )
-    rows.append(score("Worst of 12, split by subject", recordings, result))
+    rows.append(score("Worst of 12, split by subject", recordings, result, epochs=8))
     report("The LSTM classifier's test accuracy", rows)
 
 

@@ -2,8 +2,10 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,6 +32,16 @@ def batches(rows: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[n
         yield from np.array_split(rng.permutation(rows), max(1, math.ceil(len(rows) / size)))
 
 
+@contextmanager
+def _swapped(weights: Sequence[Tensor], others: Sequence[Tensor]) -> Iterator[None]:
+    own = [each.data for each in weights]
+    for each, other in zip(weights, others, strict=False):
+        each.data = other
+    yield
+    for each, data in zip(weights, own, strict=True):
+        each.data = data
+
+
 def train(
     model: nn.Module,
     next_losses: Callable[[], dict[str, Tensor]],
@@ -38,7 +50,8 @@ def train(
     steps: int,
     learning_rate: float,
     progress: Progress,
-    weight_decay: float = 0.0,
+    decay: dict[Tensor, float] | None = None,
+    averaging: float = 0.0,
     anneal: bool = False,
     validate: Callable[[], float] | None = None,
     patience: int | None = None,
@@ -52,6 +65,10 @@ def train(
         Computes the next batch's named losses. "training" is the one minimised.
     steps
         Batches per epoch.
+    decay
+        The weight decay of the parameters that have one.
+    averaging
+        Validate, and keep, a moving average of the weights that holds this share at each step.
     anneal
         Lower the learning rate to zero along a cosine.
     validate
@@ -64,9 +81,11 @@ def train(
     -------
     The mean of each loss in each epoch.
     """
-    optimiser = torch.optim.AdamW(
-        model.parameters(), lr=learning_rate, weight_decay=weight_decay, fused=True
-    )
+    decay, weights = decay or {}, list(model.parameters())
+    groups: list[dict[str, Any]] = [{"params": [each for each in weights if each not in decay]}]
+    groups += [{"params": [each], "weight_decay": rate} for each, rate in decay.items()]
+    optimiser = torch.optim.AdamW(groups, lr=learning_rate, weight_decay=0.0, fused=True)
+    averages = [each.detach().clone() for each in weights] if averaging else []
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs * steps)
     history: History = []
     best_loss, best_epoch, best_state = math.inf, 0, None
@@ -79,6 +98,8 @@ def train(
             losses["training"].backward()
             nn.utils.clip_grad_norm_(model.parameters(), 5.0, foreach=True)
             optimiser.step()
+            for average, each in zip(averages, weights, strict=False):
+                average.lerp_(each.detach(), 1 - averaging)
             if anneal:
                 schedule.step()
             # Kept as tensors: reading a number would make a GPU wait at every step.
@@ -86,9 +107,10 @@ def train(
             progress((epoch + step / steps) / epochs)
         means = dict(zip(losses, torch.stack(seen).mean(0).tolist(), strict=True))
         model.eval()
+        state = None
         if validate:
-            with torch.no_grad():
-                means["validation"] = validate()
+            with torch.no_grad(), _swapped(weights, averages):
+                means["validation"], state = validate(), copy.deepcopy(model.state_dict())
         if not all(map(math.isfinite, means.values())):
             raise DDLError(
                 "Training broke down: the loss is no longer a number. Lower the learning rate."
@@ -97,8 +119,7 @@ def train(
         progress((epoch + 1) / epochs, means)
         loss = means.get("validation", means["training"])
         if loss < best_loss - min_gain:
-            best_loss, best_epoch = loss, epoch
-            best_state = copy.deepcopy(model.state_dict()) if validate else None
+            best_loss, best_epoch, best_state = loss, epoch, state
         elif patience is not None and epoch - best_epoch >= patience:
             break
     if best_state is not None:

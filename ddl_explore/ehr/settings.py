@@ -123,9 +123,9 @@ class TrainSettings(Seeded, OnDevice):
         description="How well the prototypes must reproduce each patient's codes.",
     )
     eta_c: float = Field(
-        default=30.0,
+        default=70.0,
         ge=0.1,
-        le=100,
+        le=300,
         title="Weight of prediction (η_c)",
         description="How much the outcome shapes the prototypes.",
     )
@@ -158,7 +158,7 @@ class TrainSettings(Seeded, OnDevice):
         description="Training stops sooner when the validation loss no longer falls.",
     )
     patience: int = Field(
-        default=4,
+        default=3,
         ge=1,
         le=100,
         title="Patience",

@@ -126,9 +126,14 @@ def _train_and_predict(
     _, channels, length = segments.values.shape
     per_step = settings.classifier_step or default_samples_per_step(length)
 
+    # On the faint values of the paper's scaling, the LSTM long answers only the commonest label.
+    spread = float(segments.values[training[:: len(training) // 2000 + 1]].std()) or 1.0
+
     def logits(rows: np.ndarray) -> Tensor:
         chunks = np.array_split(rows, math.ceil(len(rows) / _BATCH_SIZE))
-        return torch.cat([model(model_input(segments.values[chunk], device)) for chunk in chunks])
+        return torch.cat(
+            [model(model_input(segments.values[chunk], device) / spread) for chunk in chunks]
+        )
 
     def loss(rows: np.ndarray) -> Tensor:
         return nn.functional.cross_entropy(logits(rows), torch.from_numpy(labels[rows]).to(device))

@@ -22,6 +22,9 @@ from ddl_explore.ehr.settings import TrainSettings
 _LEAST_STEPS = 20
 _PRETRAINING_STEPS = 100
 _SAMPLE = 5000
+# Adam moves a rare code's vector as far as a common one's, so it learns its patients by heart.
+_CODE_DECAY = 2.0
+_AVERAGING = 0.97
 
 
 def _visits(model: DDL, histories: Histories, rows: np.ndarray) -> Visits:
@@ -117,6 +120,8 @@ class _Fit:
                 _LEAST_STEPS, math.ceil((len(labelled) or len(unlabelled)) / settings.batch_size)
             ),
             learning_rate=settings.learning_rate,
+            decay={model.encoder.codes.weight: _CODE_DECAY},
+            averaging=_AVERAGING,
             validate=validate,
             patience=settings.patience,
             progress=progress,
