@@ -9,7 +9,15 @@ from ddl_explore.ui import shell
 HERE = Path(__file__).parent
 PAGES = {
     "": {"home": "Home"},
-    "Phenotyping": {"visits": "Load visits", "train": "Train", "prototypes": "Prototypes"},
+    "Phenotyping": {
+        "visits": "Load visits",
+        "cohort": "Define the study",
+        "train": "Train",
+        "prototypes": "Prototypes",
+        "performance": "Results",
+        "patients": "Patients",
+        "experiments": "Experiments",
+    },
     "Relabelling": {
         "recordings": "Load recordings",
         "map": "Build the map",

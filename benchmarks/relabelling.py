@@ -22,9 +22,9 @@ from benchmarks.common import (
     true_beats,
     worst_per_strip,
 )
+from ddl_explore.core.neighbours import nearest_neighbours
 from ddl_explore.core.settings import Settings
 from ddl_explore.reports.relabelled import final_labels
-from ddl_explore.waveforms.neighbours import nearest_neighbours
 from ddl_explore.waveforms.noisy_labels import one_hot
 from ddl_explore.waveforms.suggestions import cluster_mode
 from ddl_explore.waveforms.synthetic import with_noise

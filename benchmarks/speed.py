@@ -15,11 +15,11 @@ from sklearn.mixture import BayesianGaussianMixture
 
 import ddl_explore as ddl
 from benchmarks.common import MITDB, SEVERITY, report, timed
+from ddl_explore.core.embedding import embed
+from ddl_explore.core.neighbours import closest
 from ddl_explore.waveforms.autoencoder import encode_segments
 from ddl_explore.waveforms.description import for_map
-from ddl_explore.waveforms.embedding import embed
 from ddl_explore.waveforms.mixture import cluster
-from ddl_explore.waveforms.neighbours import closest
 from ddl_explore.waveforms.segmenting import cut_segments
 from ddl_explore.waveforms.settings import AutoencoderSettings, MixtureSettings, SegmentSettings
 

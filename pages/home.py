@@ -13,8 +13,8 @@ with left:
     st.subheader("Phenotyping")
     st.write(
         "**Which kinds of patient are in my cohort, and who will have this outcome?**\n\n"
-        "Bring a table of coded visits. Deep Dictionary Learning finds prototypes that you can "
-        "read, and a risk model that is tested beside logistic regression."
+        "Bring a hospital extract or a table of coded visits. Deep Dictionary Learning finds "
+        "prototypes that you can read, and a risk model that is tested beside its rivals."
     )
     with st.container(horizontal=True):
         if st.button("Load my visits", type="primary"):

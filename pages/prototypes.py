@@ -1,60 +1,36 @@
 import streamlit as st
 
-from ddl_explore.figures.phenotyping import prototype_heatmap, roc_curves
-from ddl_explore.figures.training import loss_curves
+from ddl_explore.figures.phenotyping import prototype_heatmap
+from ddl_explore.reports.parts import CARD_LEGEND, prototype_cards
 from ddl_explore.reports.study_files import prototype_table
-from ddl_explore.ui import results
-from ddl_explore.ui.jobs import require_run
-from ddl_explore.ui.phenotyping import prototype_cards, study_of
-from ddl_explore.ui.session import require_dataset, workspace
+from ddl_explore.ui import prototype_views, results
+from ddl_explore.ui.phenotyping import require_study, styled
+from ddl_explore.ui.session import go_to, workspace
 from ddl_explore.ui.text import notes, notice, paragraph
-from ddl_explore.workspace.phenotyping import TrainStep
 
 st.title("Prototypes")
-dataset = require_dataset("visits")
-run = require_run("study", dataset, "Train", "train")
-study = study_of(run.id)
-if dataset.synthetic:
+shown = require_study()
+shown.require_prototypes()
+study, patients = shown.study, shown.study.patients
+if shown.dataset.synthetic:
     notice("This cohort is synthetic. Its eight kinds of patient were planted.", "warning")
-
-if scores := study.evaluation:
-    paragraph(f"{study.model.outcome}.", lead="Outcome:")
-    first, second, third = st.columns(3)
-    auroc = (
-        "The chance that a test example with the outcome scores above one without. 0.5 is guessing."
-    )
-    with first:
-        results.estimate("DDL, test AUROC", scores.ddl, ".3f", auroc)
-    with second:
-        results.estimate("Logistic regression, test AUROC", scores.logistic, ".3f", auroc)
-    with third:
-        results.estimate(
-            "Difference",
-            scores.difference,
-            "+.3f",
-            "DDL minus logistic regression, paired by patient.",
-        )
-    tested = study.splits.loc["test"]
+if tested := study.evaluation:
     paragraph(
-        f"Tested on {tested['labelled']:,} examples with {tested['events']:,} events, from "
-        "patients that neither model saw.",
-        lead=scores.verdict(),
+        f"Test {tested.measure} {tested.score()}. {tested.verdict()}",
+        lead=f"{study.model.outcome}.",
     )
 notes(study.notes, "warning")
 
-views = ["Cards", "Heatmap", "Training and test" if scores else "Training"]
-cards, heatmap, training = st.tabs(views, key="prototype view", on_change="rerun")
-with cards:
-    st.caption(
-        "**Probability** is the decoded chance of the code at one visit. **Observed** is its real "
-        "rate per visit in the patients closest to this prototype. **Lift** is the "
-        "probability over "
-        "the whole cohort's rate. Prototypes active in the median patient: "
-        f"{study.median_active:g}. "
-        "Before you publish a prototype, check that it returns with another seed."
-    )
-    prototype_cards(study)
-if heatmap.open:
+views = ["Cards", "Heatmap", "Name and inspect", "Mixer", "Table 1"]
+cards, heatmap, single, mixer, table = st.tabs(views, key="prototype view", on_change="rerun")
+if cards.open:
+    with cards:
+        unled = (patients["prototype"] == 0).sum()
+        st.caption(
+            f"{CARD_LEGEND} The median patient has {study.median_active:g} active, and {unled:,} patients ({unled / len(patients):.0%}) have none."
+        )
+        styled(prototype_cards(study, shown.notes))
+elif heatmap.open:
     with heatmap:
         measure = st.radio(
             "Show",
@@ -64,29 +40,29 @@ if heatmap.open:
             help="Lift is the probability over the cohort's rate.",
         )
         results.chart(prototype_heatmap(study, measure))
-if training.open:
-    with training:
-        results.chart(loss_curves(study.history, 260))
-        st.caption(
-            f"Trained on the {study.device.upper()}. The epoch with the lowest validation "
-            "loss is kept."
-        )
-        left, right = st.columns(2)
-        with left:
-            results.table(study.splits.reset_index(names="part"), "splits.csv")
-        if scores:
-            with right:
-                results.chart(roc_curves(study))
+elif single.open:
+    with single:
+        prototype_views.one_prototype(shown)
+elif mixer.open:
+    with mixer:
+        prototype_views.mixer(shown)
+else:
+    with table:
+        results.table(study.table_by_prototype, "table_1_by_prototype.csv", height="content")
 
 with st.container(horizontal=True):
+    if st.button("Next: results and report", type="primary"):
+        go_to("performance")
     results.download(
-        "Download the prototypes (CSV)",
-        "prototypes.csv",
-        lambda: prototype_table(study),
-        type="primary",
+        "Download the prototypes (CSV)", "prototypes.csv", lambda: prototype_table(study)
     )
-    if scores:
-        results.download(
-            "Download the test scores (CSV)", "test_scores.csv", lambda: study.test_scores
-        )
-results.recipe(*TrainStep(**run.settings).recipe(workspace()))
+    groups = study.groups.assign(
+        name=[shown.notes[number].name if number in shown.notes else "" for number in shown.names]
+    )
+    results.download(
+        "Download their summary (CSV)",
+        "prototype_summary.csv",
+        lambda: groups.merge(study.outcomes) if len(study.outcomes) else groups,
+    )
+    results.download("Download each patient's (CSV)", "patients.csv", lambda: patients)
+results.recipe(*shown.step.recipe(workspace()))

@@ -6,7 +6,7 @@ import streamlit as st
 
 from ddl_explore.core.progress import Progress
 from ddl_explore.figures.waveforms import strip
-from ddl_explore.ui import results
+from ddl_explore.ui import open_data, results
 from ddl_explore.ui.controls import Controls
 from ddl_explore.ui.datasets import delete_button
 from ddl_explore.ui.files import on_disk, path_input
@@ -59,9 +59,16 @@ if uploads or typed:
         choose("recordings", loaded)
         st.session_state["recording imports"] += 1
         st.rerun()
-elif dataset:
+else:
+    open_data.offer(
+        "recordings",
+        lambda folder, _, progress: import_recordings(
+            workspace(), folder, ReadSettings(), progress=progress
+        ),
+        expanded=dataset is None,
+    )
+if dataset and not (uploads or typed):
     recordings, seconds = recordings_of(dataset.id), dataset.facts["seconds"]
-    st.divider()
     paragraph("is loaded.", lead=dataset.name)
     length = (
         "Unknown"

@@ -7,8 +7,13 @@ from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
 
 from ddl_explore import __version__
-from ddl_explore.cli import app, inspect, phenotyping, relabelling
+from ddl_explore.cli import app, download, inspect, phenotyping, relabelling
+from ddl_explore.cli.common import with_lists_split
 from ddl_explore.core.errors import explain
+from ddl_explore.ehr.design import Design
+from ddl_explore.ehr.settings import ExperimentSettings, TrainSettings
+from ddl_explore.ehr.source_settings import ColumnMapping
+from ddl_explore.waveforms.settings import RelabelSettings
 
 commands = App(
     name="ddl-explore",
@@ -23,6 +28,8 @@ for command in (
     inspect.inspect,
     phenotyping.train,
     phenotyping.predict,
+    phenotyping.experiment,
+    download.download,
     relabelling.relabel,
     relabelling.compare,
 ):
@@ -31,8 +38,10 @@ for command in (
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Every failure is one message on standard error."""
+    models = (ColumnMapping, Design, TrainSettings, ExperimentSettings, RelabelSettings)
+    words = with_lists_split(sys.argv[1:] if arguments is None else arguments, models)
     try:
-        return commands(arguments, exit_on_error=False, print_error=False) or 0
+        return commands(words, exit_on_error=False, print_error=False) or 0
     except CycloptsError as error:
         cause = error.__cause__
         message = explain(cause) if isinstance(cause, ValidationError) else str(error)

@@ -1,16 +1,14 @@
 """What the commands share."""
 
 import sys
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
 
 from cyclopts import Parameter
 from pydantic import BaseModel
 
 from ddl_explore.core.errors import InputError
-
-S = TypeVar("S", bound=BaseModel)
 
 
 def flags(group: str) -> Parameter:
@@ -18,16 +16,24 @@ def flags(group: str) -> Parameter:
     return Parameter(name="*", group=group)
 
 
-def with_lists_split(settings: S | None, kind: type[S], *names: str) -> S:
-    """Let `--symbols N,V` stand for `--symbols N --symbols V`.
+def with_lists_split(arguments: Sequence[str], models: Iterable[type[BaseModel]]) -> list[str]:
+    """Let `--symbols N,V` stand for `--symbols N --symbols V`, for each list in these models.
 
     A flag that is repeated is not split, which leaves a way to write an item with a comma.
     """
-    given: dict[str, Any] = settings.model_dump(exclude_unset=True) if settings else {}
-    for name in names:
-        if len(given.get(name, ())) == 1:
-            given[name] = tuple(filter(None, (item.strip() for item in given[name][0].split(","))))
-    return kind(**given)
+    fields = (each for model in models for each in model.model_fields.items())
+    lists = {
+        "--" + name.replace("_", "-") for name, field in fields if "tuple[" in str(field.annotation)
+    }
+    named = Counter(argument.partition("=")[0] for argument in arguments)
+    split, words = [], iter(arguments)
+    for word in words:
+        flag, joined, value = word.partition("=")
+        if flag in lists and named[flag] == 1 and (value := value if joined else next(words, "")):
+            split += [f"{flag}={item.strip()}" for item in value.split(",") if item.strip()]
+        else:
+            split.append(word)
+    return split
 
 
 def check_output(out: Path, *inputs: str | Path | None) -> None:

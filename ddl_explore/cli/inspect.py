@@ -3,9 +3,9 @@
 import json as json_module
 from typing import Annotated, Any
 
-from ddl_explore.cli.common import flags, with_lists_split
+from ddl_explore.cli.common import flags
 from ddl_explore.core.errors import InputError
-from ddl_explore.ehr.settings import ColumnMapping
+from ddl_explore.ehr.source_settings import ColumnMapping
 from ddl_explore.waveforms.settings import ReadSettings
 
 
@@ -22,7 +22,7 @@ def inspect(
     Parameters
     ----------
     source
-        A table of coded visits, or recordings.
+        Coded visits, as a table or a known layout; or recordings.
     json
         Print JSON, and nothing else.
     """
@@ -39,12 +39,14 @@ def inspect(
 def _summary(
     source: str, mapping: ColumnMapping | None, reading: ReadSettings | None
 ) -> dict[str, Any]:
-    from ddl_explore.ehr.readers.mapping import complete_mapping, guess_mapping, read_visit_table
-    from ddl_explore.ehr.readers.table import cohort_from_table
+    from ddl_explore.ehr.readers import TABLE, read_cohort, recognise
+    from ddl_explore.ehr.readers.mapping import guess_mapping, read_visit_table
     from ddl_explore.waveforms.readers import holds_recordings, read_recordings
 
     if reading or holds_recordings(source):
         return read_recordings(source, reading).summary()
+    if recognise(source) != TABLE:
+        return read_cohort(source, mapping).summary()
     try:
         table = read_visit_table(source)
     except InputError as as_visits:
@@ -55,7 +57,5 @@ def _summary(
     guess = guess_mapping(table)
     if not (mapping or guess.patient_column or guess.code_columns):
         return read_recordings(source).summary()
-    columns = complete_mapping(
-        table, with_lists_split(mapping, ColumnMapping, "code_columns", "flag_columns")
-    )
-    return cohort_from_table(table, columns).summary() | {"columns": columns.changed()}
+    cohort = read_cohort(table, mapping)
+    return cohort.summary() | {"columns": cohort.mapping.changed()}

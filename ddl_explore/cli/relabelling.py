@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import ddl_explore as ddl
-from ddl_explore.cli.common import check_output, flags, print_notes, with_lists_split
+from ddl_explore.cli.common import check_output, flags, print_notes
 from ddl_explore.waveforms.settings import ComparisonSettings, ReadSettings, RelabelSettings
 
 if TYPE_CHECKING:
@@ -14,10 +14,9 @@ if TYPE_CHECKING:
 def _suggest(
     recordings: "Recordings", labels: str | None, settings: RelabelSettings | None
 ) -> "Review":
-    chosen = with_lists_split(settings, RelabelSettings, "channels", "symbols", "severity")
     print_notes(recordings.notes)
     with ddl.progress_bar() as progress:
-        result = ddl.relabel(recordings, labels, chosen, progress=progress)
+        result = ddl.relabel(recordings, labels, settings, progress=progress)
     print_notes(result.notes)
     return ddl.Review(result)
 

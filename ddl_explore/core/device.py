@@ -1,8 +1,11 @@
 """Finding the CPU and GPUs."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from ddl_explore.core.errors import InputError, listed
 
@@ -25,3 +28,15 @@ def pick_device(name: str) -> torch.device:
     if name not in found:
         raise InputError(f"The device '{name}' was not found. This machine has {listed(found)}.")
     return torch.device(name)
+
+
+@contextmanager
+def limited_threads(most: int | None = None) -> Iterator[None]:
+    """Use at most this many CPU threads in the block, and as many as before after it."""
+    before = torch.get_num_threads()
+    try:
+        with threadpool_limits(min(most or before, before)):
+            torch.set_num_threads(min(most or before, before))
+            yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,18 +1,11 @@
-"""Reading a table as people save it, with every cell as text."""
+"""A table whose cells are all text, and the ways to read a column of it."""
 
-import csv
-import gzip
-import io
 import re
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
-import charset_normalizer
-import clevercsv
 import numpy as np
 import pandas as pd
 
@@ -20,25 +13,13 @@ from ddl_explore.core.errors import InputError, listed
 
 Source: TypeAlias = str | Path | pd.DataFrame
 
-EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 # How exports spell an empty cell. "None" is left out: it is a real answer in clinical tables.
 BLANK_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "\\n", "?", "-", ".")
 # Text that a spreadsheet would run, after any apostrophes that already guard it.
 FORMULA_START = r"'*[=+\-@\t\r]"
+_RUINED = r"\d(\.\d+)?[eE]\+\d+|#(DIV/0!|REF!|VALUE!|NAME\?|NUM!|#+)"
 _ANSWERS = dict.fromkeys(("yes", "y", "true", "t", "positive", "case"), 1)
 _ANSWERS |= dict.fromkeys(("no", "n", "false", "f", "negative", "control"), 0)
-_HEAD_ROWS = 60
-
-
-def local_path(source: str | Path) -> Path:
-    """Resolve a path that the user typed or pasted. Addresses are refused."""
-    text = str(source).strip().strip("\"'")
-    if "://" in text:
-        raise InputError("Give a file or folder on this machine, not a web address.")
-    path = Path(text).expanduser()
-    if not text or not path.exists():
-        raise InputError(f"There is no file or folder at '{text}'.")
-    return path.resolve()
 
 
 def name_key(name: str) -> str:
@@ -46,14 +27,47 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+def per_value(cells: pd.Series, convert: Callable[[pd.Series], pd.Series]) -> pd.Series:
+    """Convert a column. A categorical one is converted once per value, and its text stays so."""
+    if not isinstance(cells.dtype, pd.CategoricalDtype):
+        return convert(cells)
+    converted, codes = convert(pd.Series(cells.cat.categories, dtype=str)), cells.array.codes
+    if converted.dtype.kind in "biuf":
+        return pd.Series(converted.to_numpy()[codes], cells.index, name=cells.name, copy=False)
+    place, distinct = pd.factorize(converted)
+    values = pd.Categorical.from_codes(place.astype(codes.dtype)[codes], distinct, validate=False)
+    return pd.Series(values, cells.index, name=cells.name, copy=False)
+
+
+def as_categories(cells: pd.Series) -> pd.Series:
+    """A categorical column whose categories are sorted, and all in use."""
+    values = cells.astype("category").array
+    used = np.zeros(len(values.categories), bool)
+    used[values.codes] = True
+    kept = values.categories[used].astype(str).sort_values()
+    codes = kept.get_indexer(values.categories.astype(str)).astype(values.codes.dtype)[values.codes]
+    values = pd.Categorical.from_codes(codes, kept, validate=False)
+    return pd.Series(values, cells.index, name=cells.name, copy=False)
+
+
 def is_blank(cells: pd.Series) -> pd.Series:
-    return cells.str.lower().isin(BLANK_WORDS)
+    return per_value(cells, lambda texts: texts.str.lower().isin(BLANK_WORDS))
 
 
 def to_numbers(cells: pd.Series) -> pd.Series:
     """Read text as numbers, with a decimal point or comma. Anything else becomes NaN."""
-    plain = _narrowed(cells).str.replace(",", ".").str.replace("\u2212", "-")
-    return pd.to_numeric(plain, errors="coerce")
+
+    def convert(texts: pd.Series) -> pd.Series:
+        plain = _narrowed(texts).str.replace(",", ".").str.replace("\u2212", "-")
+        return pd.to_numeric(plain, errors="coerce").astype(float)
+
+    return per_value(cells, convert)
+
+
+def as_answers(cells: pd.Series) -> pd.Series:
+    """Yes and no, however they are spelt, as 1 and 0. Anything else becomes NaN."""
+    answers = cells.str.lower().map(_ANSWERS).astype(float).fillna(to_numbers(cells))
+    return answers.where(answers.isin([0, 1]))
 
 
 def _narrowed(cells: pd.Series) -> pd.Series:
@@ -100,26 +114,22 @@ class Table:
 
     def identifiers(self, column: str) -> pd.Series:
         """A column of ids or codes. Those that a spreadsheet has ruined are an error."""
-        cells = _narrowed(self.cells[column])
-        ruined = cells.str.fullmatch(r"\d(\.\d+)?[eE]\+\d+|#(DIV/0!|REF!|VALUE!|NAME\?|NUM!|#+)")
+        cells = per_value(self.cells[column], _narrowed)
+        ruined = per_value(cells, lambda texts: texts.str.fullmatch(_RUINED))
         self.refuse(column, ruined, "was changed by a spreadsheet. Export the column as text")
         # 428.0 is a real code, but a whole column of such is 428 saved as a decimal number.
-        decimal = cells.str.fullmatch(r"-?\d+\.0")
-        if (decimal | is_blank(cells)).all() and cells[decimal].nunique() >= 10:
-            return cells.str.removesuffix(".0")
+        distinct = pd.Series(cells.unique(), dtype=str)
+        decimal = distinct.str.fullmatch(r"-?\d+\.0")
+        if (decimal | is_blank(distinct)).all() and decimal.sum() >= 10:
+            return per_value(cells, lambda texts: texts.str.removesuffix(".0"))
         return cells
 
-    def yes_or_no(self, column: str) -> pd.Series:
+    def yes_or_no(self, column: str, advice: str = "") -> pd.Series:
         """A column as 1 and 0, with NaN for blanks. Other text is an error."""
         cells = self.cells[column]
-        spellings = pd.Series(cells.unique(), dtype=str)
-        meanings = spellings.str.lower().map(_ANSWERS).astype(float).fillna(to_numbers(spellings))
-        answers = cells.map(meanings.set_axis(spellings))
-        self.refuse(
-            column,
-            ~answers.isin([0, 1]) & ~is_blank(cells),
-            "is not 1 or 0, yes or no, true or false",
-        )
+        answers = per_value(cells, as_answers)
+        wrong = answers.isna() & ~is_blank(cells)
+        self.refuse(column, wrong, "is not 1 or 0, yes or no, true or false" + advice)
         return answers
 
     def numbers(self, column: str) -> pd.Series:
@@ -133,131 +143,3 @@ class Table:
             if unclear.all():
                 self.refuse(column, unclear, "could hold thousands or decimals: remove the comma")
         return values
-
-
-def read_table(source: Source, *, known_names: Iterable[str] = ()) -> Table:
-    """Read CSV (any common separator, gzipped or not), Excel, Parquet or a DataFrame.
-
-    `known_names` are column names to expect. They help to tell the header from a title.
-    """
-    if isinstance(source, pd.DataFrame):
-        return _from_frame("The table", source)
-    path = local_path(source)
-    if path.suffix.lower() == ".parquet":
-        try:
-            return _from_frame(path.name, pd.read_parquet(path, dtype_backend="pyarrow"))
-        except ValueError as error:
-            raise InputError(f"{path.name} is not a readable Parquet file: {error}") from error
-    return table_from_grid(path.name, read_grid(path), known_names)
-
-
-def read_grid(path: Path) -> pd.DataFrame:
-    """Read every non-empty row of a text or Excel file, with no row taken as a header."""
-    if path.is_dir():
-        raise InputError(f"{path.name} is a folder. Choose a table in it.")
-    grid = _read_excel(path) if path.suffix.lower() in EXCEL_SUFFIXES else _read_text(path)
-    grid = grid.fillna("").apply(lambda cells: cells.str.strip())
-    grid.index += 1
-    filled = grid != ""
-    if not filled.any(axis=None):
-        raise InputError(f"{path.name} is empty.")
-    return grid.loc[filled.any(axis=1), filled.any(axis=0)]
-
-
-def table_from_grid(name: str, grid: pd.DataFrame, known_names: Iterable[str] = ()) -> Table:
-    """Find the header row, and keep what is under it."""
-    head = grid.head(_HEAD_ROWS)
-    known = {name_key(known_name) for known_name in known_names}
-    recognised = head.map(lambda cell: name_key(cell) in known).sum(axis=1)
-    filled = (head != "").sum(axis=1)
-    row = (recognised if recognised.max() > 1 else filled > 0.7 * filled.max()).idxmax()
-    header, body = grid.loc[row], grid.loc[row + 1 :]
-    notes = []
-    if above := int((grid.index < row).sum()):
-        notes.append(f"{name}: skipped {above} rows above the header.")
-    if (repeats := (body == header).all(axis=1)).any():
-        notes.append(f"{name}: skipped {repeats.sum():,} repeats of the header.")
-        body = body[~repeats]
-    if body.empty:
-        raise InputError(f"{name} has a header but no rows.")
-    last_named = header[header != ""].index[-1]
-    if (overflow := (body.loc[:, last_named + 1 :] != "").any(axis=1)).any():
-        raise InputError(
-            f"{name}, row {overflow.idxmax()}: there are more cells than column names. "
-            "A value may hold an unquoted separator."
-        )
-    header, body = header.loc[:last_named], body.loc[:, :last_named]
-    names = [text.strip("'") or f"column {place + 1}" for place, text in header.items()]
-    return Table(name, body.set_axis(_distinct(name, names), axis=1), tuple(notes))
-
-
-def _distinct(table_name: str, names: Sequence[str]) -> Sequence[str]:
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise InputError(f"{table_name} has more than one column called {listed(repeated)}.")
-    return names
-
-
-def _as_text(column: pd.Series) -> pd.Series:
-    texts = column.astype("string").fillna("").astype(str).str.strip()
-    # A gap turns a column of whole numbers into floats, and 7 into 7.0.
-    whole = column.dtype.kind == "f" and (texts.str.endswith(".0") | (texts == "")).all()
-    return texts.str.removesuffix(".0") if whole else texts
-
-
-def _from_frame(name: str, frame: pd.DataFrame) -> Table:
-    if frame.empty:
-        raise InputError(f"{name} has no rows.")
-    cells = frame.apply(_as_text)
-    cells.columns = _distinct(name, [str(column) for column in frame.columns])
-    return Table(name, cells.set_axis(pd.RangeIndex(1, len(cells) + 1)))
-
-
-def _read_excel(path: Path) -> pd.DataFrame:
-    from python_calamine import CalamineError
-
-    try:
-        sheets = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine"
-        )
-    except CalamineError as error:
-        raise InputError(f"{path.name} is not a readable spreadsheet: {error}") from error
-    filled = {name: sheet for name, sheet in sheets.items() if not sheet.empty}
-    if len(filled) != 1:
-        raise InputError(
-            f"{path.name} must have one sheet with data, but has {listed(filled)}. "
-            "Save the table in a file of its own."
-        )
-    return next(iter(filled.values()))
-
-
-def _read_text(path: Path) -> pd.DataFrame:
-    data = path.read_bytes()
-    if path.suffix.lower() == ".gz":
-        try:
-            data = gzip.decompress(data)
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"{path.name} is not a whole gzip file: {error}") from error
-    decoded = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise InputError(f"{path.name} is not a text table. Save it as CSV (UTF-8).")
-    head = list(islice(io.StringIO(text[:1_000_000], newline=None), _HEAD_ROWS))
-    if not "".join(head).strip():
-        raise InputError(f"{path.name} is empty.")
-    dialect = clevercsv.Sniffer().sniff("".join(head), delimiters=[",", ";", "\t", "|"])
-    separator = (dialect and dialect.delimiter) or ","
-    try:
-        width = max(len(row) for row in csv.reader(head, delimiter=separator))
-        return pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=separator,
-            names=range(width),
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except (pd.errors.ParserError, csv.Error) as error:
-        detail = str(error).split("C error: ")[-1].strip()
-        raise InputError(f"{path.name} is not a regular table: {detail}.") from error

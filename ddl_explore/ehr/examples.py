@@ -1,13 +1,24 @@
-"""What a model sees: one patient's history before one prediction time."""
+"""One patient's history before one prediction time, with what then happened."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from pydantic import BaseModel
 
-from ddl_explore.core.ranges import expand_ranges
-from ddl_explore.ehr.cohort import Cohort, code_key
+from ddl_explore.ehr.cohort import YEAR, Cohort
+from ddl_explore.ehr.design import InputSettings
+from ddl_explore.ehr.targets import Targets
+
+
+class FlowStep(BaseModel):
+    """A line of the flow diagram. An exclusion's `patients` are those left with no example."""
+
+    role: Literal["count", "excluded", "unlabelled"]
+    words: str
+    examples: int | None
+    patients: int
 
 
 @dataclass(frozen=True)
@@ -16,12 +27,12 @@ class Examples:
 
     Attributes
     ----------
+    cohort
+        With the codes grouped, and the features added, as `inputs` and `code_map` say.
     patient : (n,)
-        Rows of the cohort's patients. A patient may have several examples.
+        Rows of the cohort's patients. A patient may have several examples, in order of time.
     time : (n,)
         Inputs are strictly earlier. Infinity stands for the whole history.
-    label : (n,)
-        1, 0, or NaN for unlabelled.
     outcome
         What is predicted, and from when, in words.
     """
@@ -29,96 +40,63 @@ class Examples:
     cohort: Cohort
     patient: np.ndarray
     time: np.ndarray
-    label: np.ndarray
+    targets: Targets
     outcome: str
+    flow: tuple[FlowStep, ...] = ()
     notes: tuple[str, ...] = ()
+    inputs: InputSettings = field(default_factory=InputSettings)
+    code_map: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.patient)
 
     def __repr__(self) -> str:
-        labelled, events = self.labelled.sum(), np.nansum(self.label)
-        return (
-            f"Examples({len(self):,}, {labelled:,} labelled, {events:,.0f} events: {self.outcome})"
-        )
+        return f"Examples({len(self):,}, {self.labelled.sum():,} labelled: {self.outcome})"
 
     @property
     def labelled(self) -> np.ndarray:
-        return ~np.isnan(self.label)
+        return self.targets.labelled
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        return replace(
+            self, patient=self.patient[rows], time=self.time[rows], targets=self.targets.take(rows)
+        )
+
+    def latest(self, rows: np.ndarray | None = None) -> np.ndarray:
+        """Each patient's last example, of all or of these sorted rows."""
+        rows = np.arange(len(self)) if rows is None else rows
+        return rows[np.diff(self.patient[rows], append=-1) != 0]
+
+    def describe(self) -> pd.DataFrame:
+        """Each example's `patient_id`, `age`, `sex` and number of `visits`."""
+        cohort, visits = self.cohort, visits_before(self.cohort, self.patient, self.time)
+        table = cohort.patients[["patient_id", "sex"]].iloc[self.patient].reset_index(drop=True)
+        return table.assign(age=age_at(cohort, self.patient, self.time, visits), visits=visits)
 
 
 def visits_before(cohort: Cohort, patient: np.ndarray, time: np.ndarray) -> np.ndarray:
     """How many of each patient's visits start strictly before the time beside it."""
-    moments, rank = np.unique(np.r_[cohort.visits["start"], time], return_inverse=True)
-    keys = np.r_[cohort.visits["patient"], patient] * len(moments) + rank
-    visit_keys, wanted = np.split(keys, [len(cohort.visits)])
-    return np.searchsorted(visit_keys, wanted) - cohort.visit_offsets()[patient]
+    offsets, starts = cohort.visit_offsets(), np.append(cohort.visits["start"], np.inf)
+    low, high = offsets[patient], offsets[patient + 1]
+    while (searching := low < high).any():
+        middle = (low + high) // 2
+        earlier = searching & (starts[middle] < time)
+        low, high = np.where(earlier, middle + 1, low), np.where(earlier, high, middle)
+    return low - offsets[patient]
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Some examples' visits laid end to end, with their events.
-
-    `lengths` counts each example's visits. The other arrays have one entry per event: its
-    example, its visit within the batch, and its code.
-    """
-
-    lengths: np.ndarray
-    example: np.ndarray
-    visit: np.ndarray
-    code: np.ndarray
-
-    def counts(self, codes: int, chosen: np.ndarray | slice = slice(None)) -> sparse.csr_array:
-        """How many visits of each example have each code: (examples, codes)."""
-        cells = (self.example[chosen], self.code[chosen])
-        ones = np.ones(len(cells[0]), np.float32)
-        return sparse.csr_array((ones, cells), shape=(len(self.lengths), codes))
+def age_at(cohort: Cohort, patient: np.ndarray, time: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """The age at the last earlier visit, plus the years since then where dates give them."""
+    last = cohort.visits.iloc[cohort.visit_offsets()[patient] + (before - 1).clip(0)]
+    since = np.where(np.isfinite(time) & (cohort.time_kind == "date"), time - last["start"], 0)
+    return last["age"].to_numpy() + since / YEAR
 
 
-class Histories:
-    """Cuts examples' histories out of the cohort's shared arrays, a batch at a time.
-
-    This is the only place that decides which events a model may see.
-
-    Parameters
-    ----------
-    vocabulary
-        The codes that the model knows, in its order. Other codes are passed over. By default,
-        the cohort's own.
-    """
-
-    def __init__(
-        self, examples: Examples, max_visits: int, vocabulary: pd.Series | None = None
-    ) -> None:
-        cohort = examples.cohort
-        self.available = visits_before(cohort, examples.patient, examples.time)
-        self.lengths = np.minimum(self.available, max_visits)
-        self._first_visit = cohort.visit_offsets()[examples.patient] + self.available - self.lengths
-        self._time = examples.time
-        self._event_offsets = cohort.event_offsets()
-        self._event_time = cohort.events["time"].to_numpy()
-        known = cohort.codes["code"] if vocabulary is None else vocabulary
-        place = pd.Index(code_key(known)).get_indexer(code_key(cohort.codes["code"]))
-        self._event_code = place[cohort.events["code"].to_numpy()]
-        self.codes = len(known)
-
-    def batch(self, rows: np.ndarray) -> Batch:
-        visits, visit_example = expand_ranges(self._first_visit[rows], self.lengths[rows])
-        first_event = self._event_offsets[visits]
-        events, visit = expand_ranges(first_event, self._event_offsets[visits + 1] - first_event)
-        example, code = visit_example[visit], self._event_code[events]
-        # A visit under way at the prediction time shows only what was known by then.
-        seen = (self._event_time[events] < self._time[rows][example]) & (code >= 0)
-        return Batch(self.lengths[rows], example[seen], visit[seen], code[seen])
-
-    def in_chunks(self, rows: np.ndarray, visits: int = 20_000) -> list[np.ndarray]:
-        """Split rows, in order, into runs of about this many visits."""
-        chunk = np.cumsum(self.lengths[rows] + 1) // visits
-        return np.split(rows, np.flatnonzero(np.diff(chunk)) + 1)
-
-    def code_counts(self, rows: np.ndarray) -> np.ndarray:
-        """How many visits of these examples have each code."""
-        counts = np.zeros(self.codes, np.int64)
-        for chunk in self.in_chunks(rows):
-            counts += np.bincount(self.batch(chunk).code, minlength=self.codes)
-        return counts
+def first_times(cohort: Cohort, codes: np.ndarray) -> np.ndarray:
+    """When each patient was first known to have one of these codes. Infinity if never."""
+    events = cohort.events[np.isin(cohort.events["code"], codes)]
+    first = np.full(len(cohort.patients), np.inf)
+    np.minimum.at(
+        first, cohort.visits["patient"].to_numpy()[events["visit"]], events["time"].to_numpy()
+    )
+    return first

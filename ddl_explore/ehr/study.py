@@ -1,160 +1,235 @@
 """From examples to a trained, tested and described model."""
 
-from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
 from ddl_explore.core.device import pick_device
-from ddl_explore.core.errors import InputError
-from ddl_explore.core.metrics import compare_auroc
+from ddl_explore.core.parallel import Result
 from ddl_explore.core.progress import SILENT, Progress
-from ddl_explore.core.splits import SPLIT_NAMES, TEST, TRAIN, VALIDATION, split_groups
+from ddl_explore.core.settings import Compute
+from ddl_explore.core.splits import SPLIT_NAMES
 from ddl_explore.core.training import weights_of
+from ddl_explore.ehr.checks import check_examples, require_trainable
 from ddl_explore.ehr.cohort import Cohort
-from ddl_explore.ehr.examples import Examples, Histories
-from ddl_explore.ehr.models.fitting import encode, fit_ddl
-from ddl_explore.ehr.models.logistic import fit_logistic, history_features
-from ddl_explore.ehr.outcomes import no_outcome
-from ddl_explore.ehr.prototypes import describe_prototypes, sort_atoms
-from ddl_explore.ehr.results import FEW_EVENTS, Evaluation, Model, Study
-from ddl_explore.ehr.settings import TrainSettings
-from ddl_explore.ehr.times import format_times
+from ddl_explore.ehr.definition import make_examples
+from ddl_explore.ehr.description import table_one
+from ddl_explore.ehr.evaluation import Tested
+from ddl_explore.ehr.examples import Examples
+from ddl_explore.ehr.fitting import Fit, Trial, fit, results_of
+from ddl_explore.ehr.models.base import PrototypeModel
+from ddl_explore.ehr.portraits import Portraits, mixture_table
+from ddl_explore.ehr.results import Model, Study
+from ddl_explore.ehr.settings import WITH_PROTOTYPES, TrainSettings
+from ddl_explore.ehr.splitting import Split, cross_validation, halves, split_examples
+from ddl_explore.ehr.targets import FEW_EVENTS
+from ddl_explore.ehr.trials import running
+from ddl_explore.ehr.vocabulary import code_count
 
-
-def split_examples(examples: Examples, seed: int) -> np.ndarray:
-    """Each example's part of a 7:1:2 split of patients, stratified by outcome."""
-    highest = np.full(len(examples.cohort.patients), -2.0)
-    np.maximum.at(highest, examples.patient, np.nan_to_num(examples.label, nan=-1))
-    return split_groups(highest, (0.7, 0.1, 0.2), seed)[examples.patient]
+_LEAST_TO_HALVE = 40
 
 
 def train(
     examples: Examples | Cohort,
     settings: TrainSettings | None = None,
     *,
+    compute: Compute | None = None,
+    keep: str | Path | None = None,
     progress: Progress = SILENT,
 ) -> Study:
-    """Train DDL, decode its prototypes, and test it beside logistic regression.
+    """Train a model, describe its prototypes, and test it beside the baselines.
 
-    Given a cohort with no outcome, it finds the prototypes alone.
+    Given a cohort with no outcome, it finds the prototypes alone. With under 100 events the
+    model trains on every patient, and the figures come from cross-validation.
+
+    Parameters
+    ----------
+    compute, keep
+        Where the baselines, folds and halves are fitted, and a folder that keeps those fits.
     """
     settings = settings or TrainSettings()
-    examples = no_outcome(examples) if isinstance(examples, Cohort) else examples
-    cohort, labelled = examples.cohort, examples.labelled
-    device = pick_device(settings.device)
-    parts = split_examples(examples, settings.seed)
-    splits = _count_splits(examples, parts, settings)
-    used = labelled | (settings.use_unlabelled or not labelled.any())
-    training, validation = (np.flatnonzero(used & (parts == part)) for part in (TRAIN, VALIDATION))
+    examples = make_examples(examples) if isinstance(examples, Cohort) else examples
+    targets, device = examples.targets, pick_device(settings.device)
+    require_trainable(examples, settings)
+    predicts = targets.kind != "none"
+    small = predicts and targets.events() < FEW_EVENTS
+    split = split_examples(examples, settings.seed, test=predicts and not small)
+    folds = cross_validation(examples, settings.seed) if small else [split]
+    main = Trial(settings.model, settings, split.training, split.validation, split.test)
+    others = [*([settings.model] if small else []), *_baselines(examples, settings)]
+    compared = [Trial(name, settings, *vars(fold).values()) for name in others for fold in folds]
+    checks = settings.check_stability and settings.model in WITH_PROTOTYPES
+    replicas = half_trials(examples, settings, split) if checks else []
 
-    everything = Histories(examples, settings.max_visits)
-    known = everything.code_counts(training) > 0
-    if not known.any():
-        raise InputError("No training patient has a code before the prediction time.")
-    vocabulary = cohort.codes[known].reset_index(drop=True)
-    histories = Histories(examples, settings.max_visits, vocabulary["code"])
-    network, history = fit_ddl(
-        histories, examples.label, training, validation, settings, device, progress.part(0, 0.85)
+    own_share = 0.9 / (1 + 0.25 * len(compared + replicas))
+    with running(examples, replicas + compared, compute, keep) as wait:
+        fitted = fit(examples, main, progress.part(0, own_share, "Training"))
+        results = wait(progress.part(own_share, 0.92, "Fitting the baselines and checks"))
+
+    progress.part(0.92, 1, "Describing the result")
+    tested = None
+    if predicts:
+        by_model = {} if small else {settings.model: [results_of(examples, main, fitted)]}
+        for trial, result in zip(compared, results[len(replicas) :], strict=True):
+            by_model.setdefault(trial.model, []).append(result)
+        tested = _tested(examples, settings, folds, by_model)
+    held_out = np.flatnonzero(examples.labelled) if small else split.test
+    portraits = _portraits(
+        examples, fitted, [each["profiles"] for each in results[: len(replicas)]], held_out, split
+    )
+    model = Model(
+        settings,
+        fitted.vocabulary,
+        weights_of(fitted.predictor),
+        examples.outcome,
+        targets.kind,
+        targets.names,
+        examples.inputs,
+        examples.code_map,
+        examples.cohort.mapping,
+    )
+    return Study(
+        model=model,
+        **portraits,
+        splits=_count_parts(examples, split),
+        test_scores=tested.table() if tested else pd.DataFrame(),
+        subgroups=tested.subgroups() if tested else pd.DataFrame(),
+        evaluation=tested.evaluation() if tested else None,
+        cross_validated=small,
+        flow=examples.flow,
+        table_one=table_one(examples),
+        history=fitted.history,
+        device=device.type,
+        notes=(*examples.notes, *check_examples(examples), *_cautions(examples, fitted, split)),
     )
 
-    progress.part(0.85, 0.9, "Decoding the prototypes")
-    latest = np.flatnonzero(np.diff(examples.patient, append=-1))
-    codes = sort_atoms(network, encode(network, histories, latest).cpu().numpy())
-    if not codes.any():
-        raise InputError(
-            "No patient uses any prototype. Lower the sparsity (λ₁) or the penalty (λ₂)."
-        )
-    prototypes, groups = describe_prototypes(
-        network, codes, everything, latest, cohort.codes, known
+
+def half_trials(examples: Examples, settings: TrainSettings, split: Split) -> list[Trial]:
+    """Two fits that share no patient and no seed. None where a half would be too small."""
+    first, second = (
+        halves(examples, rows, settings.seed) for rows in (split.training, split.validation)
     )
-
-    evaluation, scores = None, pd.DataFrame()
-    if labelled.any():
-        test = np.flatnonzero(labelled & (parts == TEST))
-        baseline = fit_logistic(
-            histories,
-            examples.label,
-            training[labelled[training]],
-            validation[labelled[validation]],
-            progress.part(0.9, 0.98, "Fitting logistic regression"),
-        )
-        with torch.no_grad():
-            ours = network.predict(encode(network, histories, test)).sigmoid().cpu().numpy()
-        theirs = baseline.predict_proba(history_features(histories, test))[:, 1]
-        evaluation, scores = _evaluate(examples, test, ours, theirs, settings.seed)
-
-    model = Model(settings, vocabulary, weights_of(network), examples.outcome, bool(labelled.any()))
-    active = float(np.median(np.count_nonzero(codes, axis=1)))
-    study = Study(
-        model, prototypes, groups, splits, scores, evaluation, history, active, device.type, ()
+    checkable = examples.targets.kind == "none" or all(
+        examples.labelled[rows].any() for rows in first + second
     )
-    progress(1.0)
-    return replace(study, notes=(*examples.notes, *_cautions(study, everything, len(latest))))
-
-
-def _count_splits(examples: Examples, parts: np.ndarray, settings: TrainSettings) -> pd.DataFrame:
-    """Count each part, and refuse a split that cannot be trained or tested."""
-    rows = pd.DataFrame({"patient": examples.patient, "label": examples.label}).groupby(parts)
-    counts = rows.agg(
-        patients=("patient", "nunique"),
-        examples=("patient", "size"),
-        labelled=("label", "count"),
-        events=("label", "sum"),
-    )
-    counts = counts.reindex(range(3), fill_value=0).astype(int).set_axis(SPLIT_NAMES)
-    events, others = counts["events"], counts["labelled"] - counts["events"]
-    if examples.labelled.any() and min(*events, *others) == 0:
-        raise InputError(
-            f"The outcome is yes in {events.sum():,} examples and no in {others.sum():,}. "
-            "Training, "
-            "validation and test each need both, so at least three patients of each kind."
-        )
-    usable = counts["examples" if settings.use_unlabelled or not events.any() else "labelled"]
-    if usable.iloc[TRAIN] < settings.atoms or not usable.all():
-        raise InputError(
-            f"{usable.iloc[TRAIN]} training examples are too few for {settings.atoms} prototypes. "
-            "Use more patients or fewer prototypes."
-        )
-    return counts
-
-
-def _evaluate(
-    examples: Examples, test: np.ndarray, ddl: np.ndarray, logistic: np.ndarray, seed: int
-) -> tuple[Evaluation, pd.DataFrame]:
-    cohort, labels, patients = examples.cohort, examples.label[test], examples.patient[test]
-    ours, theirs, difference = compare_auroc(labels, ddl, logistic, patients, seed)
-    scores = pd.DataFrame(
-        {
-            "patient_id": cohort.patients["patient_id"].array[patients],
-            "prediction_time": format_times(examples.time[test], cohort.time_kind),
-            "label": labels.astype(int),
-            "ddl": ddl,
-            "logistic": logistic,
-        }
-    )
-    return Evaluation(ddl=ours, logistic=theirs, difference=difference), scores
-
-
-def _cautions(study: Study, histories: Histories, patients: int) -> list[str]:
-    settings, tested = study.model.settings, study.splits.loc["test"]
-    notes = []
     if (
-        study.evaluation
-        and min(tested["events"], tested["labelled"] - tested["events"]) < FEW_EVENTS
+        len(examples.latest(split.training)) < max(_LEAST_TO_HALVE, 2 * settings.atoms)
+        or not checkable
     ):
-        notes.append(
-            f"The test has only {tested['events']:,} events among {tested['labelled']:,} examples, "
-            "so its AUROC is uncertain and changes with the seed. Report it with its interval."
+        return []
+    return [
+        Trial(
+            settings.model,
+            settings.but(seed=(settings.seed + 1 + half) % 2**31),
+            training,
+            validation,
+            profiles=True,
         )
-    if unseen := len(set(study.prototypes["code"]) - set(study.model.vocabulary["code"])):
-        notes.append(
-            f"{unseen:,} codes occur in no training patient. The model passes over them, and "
-            "gives them the probability 0."
+        for half, (training, validation) in enumerate(zip(first, second, strict=True))
+    ]
+
+
+def _baselines(examples: Examples, settings: TrainSettings) -> list[str]:
+    if examples.targets.kind == "none":
+        return []
+    names: list[str] = [name for name in settings.baselines or () if name != "none"]
+    unlabelled = (~examples.labelled).mean() * settings.use_unlabelled * (settings.model == "ddl")
+    if settings.baselines is None:
+        names = [
+            "logistic",
+            *["boosting"] * (len(examples.targets.names) <= 10),
+            *["ddl-labelled-only"] * int(unlabelled > 0.5),
+        ]
+    return [
+        name
+        for name in dict.fromkeys(names)
+        if name != settings.model and (unlabelled or name != "ddl-labelled-only")
+    ]
+
+
+def _tested(
+    examples: Examples,
+    settings: TrainSettings,
+    folds: list[Split],
+    results: dict[str, list[Result]],
+) -> Tested:
+    def joined(model: str, name: str) -> np.ndarray:
+        return np.concatenate([each[name] for each in results[model] if name in each])
+
+    scores = {model: joined(model, "scores") for model in results}
+    if settings.model == "ddl" and settings.direct_path:
+        scores["prototypes"] = joined("ddl", "prototypes")
+    rows = np.concatenate([fold.test for fold in folds])
+    fold = np.repeat(np.arange(len(folds)), [len(each.test) for each in folds])
+    return Tested(examples, settings, rows, fold, scores, joined(settings.model, "raw"))
+
+
+def _portraits(
+    examples: Examples, fitted: Fit, profiles: list[np.ndarray], held_out: np.ndarray, split: Split
+) -> dict[str, pd.DataFrame]:
+    latest = examples.latest()
+    part = np.select(
+        [np.isin(latest, split.training), np.isin(latest, split.validation)],
+        SPLIT_NAMES[:2],
+        SPLIT_NAMES[2],
+    )
+    patients = examples.take(latest).describe().assign(part=part)
+    if (
+        not isinstance(fitted.predictor, PrototypeModel)
+        or fitted.predictor.settings.model not in WITH_PROTOTYPES
+    ):
+        return dict.fromkeys(
+            ("prototypes", "groups", "outcomes", "table_by_prototype"), pd.DataFrame()
+        ) | {"patients": patients}
+    portraits = Portraits.of(examples, fitted, fitted.predictor)
+    codes = portraits.codes()
+    ranked = codes[codes["cohort_rate"] > 0].sort_values(
+        ["prototype", "probability"], ascending=[True, False], kind="stable"
+    )
+    return {
+        "prototypes": ranked.reset_index(drop=True),
+        "groups": portraits.groups(codes, profiles),
+        "outcomes": portraits.outcomes(held_out),
+        "patients": patients.join(mixture_table(portraits.mixtures)),
+        "table_by_prototype": portraits.table_one(),
+    }
+
+
+def _count_parts(examples: Examples, split: Split) -> pd.DataFrame:
+    test = np.setdiff1d(
+        np.arange(len(examples)), np.r_[split.training, split.validation], assume_unique=True
+    )
+    counts = {
+        name: {
+            "patients": len(examples.latest(rows)),
+            "examples": len(rows),
+            "labelled": examples.labelled[rows].sum(),
+        }
+        | (
+            {"events": examples.targets.counts(rows)[0][0]}
+            if examples.targets.kind == "binary"
+            else {}
         )
+        for name, rows in zip(SPLIT_NAMES, (split.training, split.validation, test), strict=True)
+    }
+    return pd.DataFrame(counts).T
+
+
+def _cautions(examples: Examples, fitted: Fit, split: Split) -> list[str]:
+    histories, settings, notes = fitted.problem.histories, fitted.predictor.settings, []
+    if len(split.test) and (events := examples.targets.events(split.test)) < FEW_EVENTS:
+        notes.append(
+            f"The test has only {events:,} examples of its rarest outcome, so its figures change "
+            "with the seed. Report them with their intervals."
+        )
+    if unseen := code_count(examples.cohort.codes) - histories.codes:
+        notes.append(f"{unseen:,} codes are in no training history. The model passes over them.")
     if long := int((histories.available > histories.lengths).sum()):
         notes.append(f"{long:,} histories were cut to their latest {settings.max_visits} visits.")
-    if unled := patients - study.groups["patients"].sum():
-        notes.append(f"{unled:,} patients resemble no prototype at this sparsity.")
+    if settings.prevalence:
+        notes.append(
+            f"Risks, calibration and precision are for a prevalence of {settings.prevalence:.1%}. "
+            "Table 1 and the prototypes' outcome rates describe the labelled charts as they are."
+        )
     return notes

@@ -40,8 +40,26 @@ def synthetic_visits(
             "visit_id": visit + 1,
             "time": (np.datetime64("2020-01-01") + days[visit]).astype(str),
             "code": codes[code],
+            "age": (rng.integers(35, 90, patients)[patient] + days // 365)[visit],
+            "sex": rng.choice(["F", "M"], patients)[patient[visit]],
         }
     )
     outcome = rng.random(patients) < expit(1.5 * (has @ effects) - 1.8)
     labels = pd.DataFrame({"patient_id": ids, "label": outcome.astype(int)}).head(labelled)
     return visits, labels[labels["patient_id"].isin(visits["patient_id"])]
+
+
+def visit_order_cohort(patients: int = 2000, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Visits and labels in which the outcome is that code A comes before code B."""
+    rng = np.random.default_rng(seed)
+    rows, labels = [], []
+    for patient in range(patients):
+        visits = int(rng.integers(3, 7))
+        # Neither is in the last visit, which a bag-of-codes model is shown apart.
+        a, b = rng.choice(visits - 1, 2, replace=False)
+        rows += [(patient, a, "A"), (patient, b, "B")]
+        rows += [(patient, time, f"other {rng.integers(30)}") for time in 2 * [*range(visits)]]
+        labels.append((patient, int(a < b)))
+    return pd.DataFrame(rows, columns=["patient_id", "time", "code"]), pd.DataFrame(
+        labels, columns=["patient_id", "label"]
+    )

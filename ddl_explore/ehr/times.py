@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ddl_explore.core.errors import InputError
-from ddl_explore.core.tables import Table, is_blank
+from ddl_explore.core.tables import Table, as_categories, is_blank
 from ddl_explore.ehr.cohort import TimeKind
-from ddl_explore.ehr.settings import DateOrder
+from ddl_explore.ehr.source_settings import DateOrder
 
 _DAY_AND_MONTH = re.compile(r"^(\d{1,2})[/.\- ]+(\d{1,2})[/.\- ]+(\d{4}|\d{2})(?!\d)")
 _HAS_DAY_AND_YEAR = re.compile(r"\d{4}-\d\d|\d+\D+\d+\D+\d\d|(?=.*[a-zA-Z]{3}).*\d+\D+\d\d")
@@ -21,8 +21,11 @@ def parse_times(
 ) -> tuple[np.ndarray, TimeKind]:
     """Read a column as dates or as order numbers. Blank cells give NaN."""
     cells = table.cells[column]
-    place, distinct = pd.factorize(cells.mask(is_blank(cells)))
-    texts = pd.Series(distinct, dtype=str)
+    values = as_categories(cells).array
+    texts = pd.Series(values.categories, dtype=str)
+    filled = ~is_blank(texts).to_numpy()
+    place = np.where(filled, filled.cumsum() - 1, -1).astype(np.int32)[values.codes]
+    texts = texts[filled].reset_index(drop=True)
     kind: TimeKind = "date"
     if len(texts) and texts.str.fullmatch(r"-?\d+([.,]\d+)?([eE]\+?\d+)?").mean() > 0.5:
         compact = texts.str.removesuffix(".0")
@@ -39,7 +42,19 @@ def parse_times(
     return seconds, kind
 
 
+def parse_dates(table: Table, column: str, date_order: DateOrder | None = None) -> np.ndarray:
+    """As `parse_times`, for a column that must hold dates."""
+    times, kind = parse_times(table, column, date_order)
+    if kind != "date":
+        table.refuse(column, pd.Series(~np.isnan(times), table.cells.index), "is not a date")
+    return times
+
+
 def _parse_dates(texts: pd.Series, date_order: DateOrder | None, where: str) -> pd.Series:
+    if texts.str.match(r"\d{4}-\d\d-\d\d").all():
+        stamps = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+        if stamps.notna().all():
+            return stamps.dt.as_unit("us")
     parts = texts.str.extract(_DAY_AND_MONTH).astype(float)
     if (short := parts[0].notna()).any():
         day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
@@ -76,7 +91,7 @@ def _parse_dates(texts: pd.Series, date_order: DateOrder | None, where: str) -> 
 def format_times(times: np.ndarray, kind: TimeKind) -> pd.Series:
     """Write times as ISO dates or plain numbers. The end of the history is an empty cell."""
     known = pd.Series(np.where(np.isfinite(times), times, np.nan))
-    if kind == "order":
+    if kind != "date":
         return known.map(
             lambda time: "" if np.isnan(time) else np.format_float_positional(time, 6, trim="-")
         )

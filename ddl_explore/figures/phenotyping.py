@@ -1,11 +1,11 @@
-"""Figures of a study."""
+"""Figures of the prototypes."""
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from ddl_explore.ehr.results import Study
-from ddl_explore.figures.style import GREY, PALETTE, axis, figure, line, text
+from ddl_explore.figures.style import GREY, PALETTE, axis, bars, code_labels, figure, rows_axis
 
 
 def prototype_heatmap(study: Study, measure: str = "probability", codes_each: int = 4) -> go.Figure:
@@ -13,10 +13,7 @@ def prototype_heatmap(study: Study, measure: str = "probability", codes_each: in
     chosen = study.top_codes(codes_each).drop_duplicates("code")
     rows = study.prototypes[study.prototypes["code"].isin(chosen["code"])]
     values = rows.pivot(index="code", columns="prototype", values=measure).loc[chosen["code"]]
-    names = [
-        text(f"{code}  {name}".strip(), 56)
-        for code, name in chosen[["code", "description"]].to_numpy()
-    ]
+    names = code_labels(chosen)
     if measure == "lift":
         ticks = [1 / 16, 1 / 4, 1, 4, 16]
         colours = {
@@ -53,31 +50,19 @@ def prototype_heatmap(study: Study, measure: str = "probability", codes_each: in
         [trace | colours],
         height=90 + 21 * len(names),
         xaxis=axis("Prototype", type="category", side="top", showgrid=False),
-        yaxis=axis(type="category", autorange="reversed", showgrid=False, dtick=1),
+        yaxis=rows_axis(),
     )
 
 
-def _roc(labels: pd.Series, scores: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    counts = pd.crosstab(-scores, labels).cumsum().to_numpy()
-    rates = np.vstack([[0, 0], counts / counts[-1]])
-    kept = np.unique(np.linspace(0, len(rates) - 1, 1500).astype(int))
-    return rates[kept, 0], rates[kept, 1]
-
-
-def roc_curves(study: Study) -> go.Figure:
-    scores = study.test_scores
+def mixture_bars(codes: pd.DataFrame) -> go.Figure:
+    """Each code's decoded `probability` beside its `cohort_rate`."""
+    names = code_labels(codes)
     return figure(
         [
-            line([0, 1], [0, 1], GREY, "", 1, dash="dot", hoverinfo="skip"),
-            line(
-                *_roc(scores["label"], scores["logistic"]),
-                PALETTE[1],
-                "Logistic regression",
-                dash="dash",
-            ),
-            line(*_roc(scores["label"], scores["ddl"]), PALETTE[0], "DDL"),
+            bars(names, codes["probability"], PALETTE[0], "This mixture"),
+            bars(names, codes["cohort_rate"], GREY, "Whole cohort"),
         ],
-        height=340,
-        xaxis=axis("1 − specificity", range=[0, 1], constrain="domain"),
-        yaxis=axis("Sensitivity", range=[0, 1], scaleanchor="x", constrain="domain"),
+        height=90 + 30 * len(names),
+        xaxis=axis("Probability per visit", tickformat=".0%", hoverformat=".1%", range=[0, 1]),
+        yaxis=rows_axis(),
     )

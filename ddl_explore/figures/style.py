@@ -77,3 +77,22 @@ def line(
     style = {"color": colour, "width": width, "dash": options.pop("dash", "solid")}
     trace = {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": style, "name": name}
     return trace | {"showlegend": bool(name)} | options
+
+
+def bars(names: Sequence[str], values: Any, colour: Any, name: str = "") -> dict[str, Any]:
+    """Horizontal bars, for a `rows_axis`."""
+    trace = {"type": "bar", "orientation": "h", "x": list(values), "y": list(names), "name": name}
+    return trace | {"marker": {"color": colour}, "showlegend": bool(name)}
+
+
+def rows_axis() -> dict[str, Any]:
+    return axis(type="category", autorange="reversed", showgrid=False, dtick=1)
+
+
+def code_labels(codes: Any) -> list[str]:
+    """Each row's `code` and `description`, distinct even where they are cut short."""
+    labels = [
+        text(f"{code}  {name}".strip(), 52)
+        for code, name in codes[["code", "description"]].to_numpy()
+    ]
+    return [label + " " * labels[:place].count(label) for place, label in enumerate(labels)]

@@ -26,7 +26,9 @@ def command_line(words: Sequence[str], settings: Mapping[str, Any]) -> str:
         elif isinstance(value, dict):
             parts += [f"--{flag}={key}={item}" for key, item in value.items()]
         elif isinstance(value, list | tuple):
-            parts += [f"--{flag}={item}" for item in value]
+            # A list's flag is split at commas unless it is repeated.
+            twice = len(value) == 1 and "," in str(value[0])
+            parts += [f"--{flag}={item}" for item in value] * (1 + twice)
         elif value is not None:
             parts.append(f"--{flag}={value}")
     return shlex.join(parts)

@@ -9,24 +9,35 @@ from typing import Any
 import pandas as pd
 
 from ddl_explore.core.errors import InputError
+from ddl_explore.core.paths import local_path
 from ddl_explore.core.storage import load_value, save_value
-from ddl_explore.core.tables import local_path
 from ddl_explore.ehr.results import Study
+from ddl_explore.ehr.settings import TITLES
 from ddl_explore.reports.provenance import versions
 from ddl_explore.reports.spreadsheet import write_csv
+from ddl_explore.reports.study_report import study_report
 
-_OWN_NAMES = ("study", "prototypes.csv", "test_scores.csv", "summary.json")
+_OWN_NAMES = (
+    "study",
+    "prototypes.csv",
+    "test_scores.csv",
+    "patients.csv",
+    "report.html",
+    "summary.json",
+)
 
 
 def prototype_table(study: Study) -> pd.DataFrame:
     """The rows of `prototypes.csv`."""
+    if study.prototypes.empty:
+        raise InputError(f"{TITLES[study.model.settings.model]} has no prototypes.")
     return study.prototypes[["prototype", "code", "description", "probability", "lift"]]
 
 
 def study_summary(study: Study) -> dict[str, Any]:
     return {
         "outcome": study.model.outcome,
-        "test_auroc": study.evaluation.model_dump() if study.evaluation else None,
+        "test": study.evaluation.model_dump() if study.evaluation else None,
         "verdict": study.evaluation.verdict() if study.evaluation else None,
         "splits": study.splits.to_dict("index"),
         "notes": list(study.notes),
@@ -45,7 +56,7 @@ def check_destination(folder: Path) -> None:
 
 
 def save_study(study: Study, folder: str | Path) -> None:
-    """Write the model, `prototypes.csv`, `test_scores.csv` and `summary.json`.
+    """Write the model, its tables as CSV, `report.html` and `summary.json`.
 
     An earlier study in the folder is replaced once the new one is whole.
     """
@@ -55,7 +66,10 @@ def save_study(study: Study, folder: str | Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as name:
         draft = Path(name)
         save_value(study, draft / "study")
-        write_csv(prototype_table(study), draft / "prototypes.csv")
+        if len(study.groups):
+            write_csv(prototype_table(study), draft / "prototypes.csv")
+        write_csv(study.patients, draft / "patients.csv")
+        (draft / "report.html").write_text(study_report(study), encoding="utf-8")
         if study.evaluation:
             write_csv(study.test_scores, draft / "test_scores.csv")
         summary = json.dumps(study_summary(study) | {"versions": versions()}, indent=1)

@@ -34,12 +34,12 @@ class Controls:
         bounds = {
             key: getattr(rule, key)
             for rule in field.metadata
-            for key in ("ge", "gt", "le")
+            for key in ("ge", "gt", "le", "lt")
             if hasattr(rule, key)
         }
         low, high, value = (
             bounds.get("ge", bounds.get("gt")),
-            bounds.get("le"),
+            bounds.get("le", bounds.get("lt")),
             getattr(self._start, name),
         )
         numbers = {"min_value": low, "max_value": high, "value": value}
@@ -47,7 +47,10 @@ class Controls:
         if kind is int:
             return typed
         return typed | {
-            "step": 10.0 ** math.floor(math.log10(field.default or 10) - 1),
+            "step": 10.0
+            ** math.floor(
+                math.log10(field.default or min(high or 10, 100) / (10 if high == 1 else 1)) - 1
+            ),
             "format": "%g",
         }
 
@@ -68,7 +71,7 @@ class Controls:
         return self.values[name]
 
     def several(
-        self, name: str, words: Mapping[str, str] | Sequence[str], placeholder: str
+        self, name: str, words: Mapping[Any, str] | Sequence[str], placeholder: str
     ) -> tuple[str, ...]:
         shown = words if isinstance(words, Mapping) else {word: word for word in words}
         start = [value for value in getattr(self._start, name) if value in shown]
@@ -89,8 +92,10 @@ class Controls:
             return self.choice(name, {option: option.capitalize() for option in get_args(kind)})
         if kind is bool:
             self.values[name] = st.toggle(value=start, **self._common(name))
-        elif kind is str:
-            self.values[name] = st.text_input(value=start, **self._common(name))
+        elif kind in (str, str | None):
+            self.values[name] = st.text_input(value=start or "", **self._common(name)) or (
+                start and ""
+            )
         else:
             options = self._common(name) | self._range(name)
             self.values[name] = st.number_input(placeholder=placeholder, **options)

@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from ddl_explore.core.tables import Table, local_path
+from ddl_explore.core.paths import local_path
+from ddl_explore.core.tables import Table
 from ddl_explore.ui.session import workspace
 
 _TABLE_TYPES = ["csv", "tsv", "txt", "gz", "xlsx", "xls", "ods", "parquet"]

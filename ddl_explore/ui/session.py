@@ -18,7 +18,7 @@ def choose(kind: Kind, item_id: str) -> None:
     st.session_state[f"current {kind}"] = item_id
 
 
-def _describe(item: Manifest) -> str:
+def describe(item: Manifest) -> str:
     when = item.created.astimezone().strftime("%d %b %H:%M:%S")
     return f"{when} · {item.name}" if item.dataset else f"{item.name} · {when}"
 
@@ -34,7 +34,7 @@ def current(kind: Kind, title: str, dataset: str | None = None) -> Manifest | No
     chosen = st.sidebar.selectbox(
         title,
         list(items),
-        format_func=lambda item_id: _describe(items[item_id]),
+        format_func=lambda item_id: describe(items[item_id]),
         key=key,
         on_change=lambda: choose(kind, st.session_state[key]),
     )

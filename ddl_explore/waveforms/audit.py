@@ -24,13 +24,6 @@ def allocate(sizes: np.ndarray, total: int) -> np.ndarray:
     return counts
 
 
-def binomial_interval(errors: int, checked: int) -> Estimate:
-    """Clopper and Pearson's exact interval."""
-    low = special.betaincinv(errors, checked - errors + 1, 0.025) if errors else 0.0
-    high = special.betaincinv(errors + 1, checked - errors, 0.975) if errors < checked else 1.0
-    return Estimate(value=errors / checked, low=low, high=high)
-
-
 def stratified_interval(errors: np.ndarray, checked: np.ndarray, sizes: np.ndarray) -> Estimate:
     """The error rate with classes weighted by size, in Fay and Feuer's gamma interval.
 

@@ -10,9 +10,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from ddl_explore.core.neighbours import closest
 from ddl_explore.core.progress import Progress
 from ddl_explore.waveforms.learner import Learner
-from ddl_explore.waveforms.neighbours import closest
 from ddl_explore.waveforms.noisy_labels import normalised, one_hot
 
 _ROUNDS = (300, 150, 150, 200)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ddl_explore.core.errors import InputError, listed
-from ddl_explore.core.tables import FORMULA_START, Source, Table, read_table
+from ddl_explore.core.table_files import read_table
+from ddl_explore.core.tables import FORMULA_START, Source, Table
 from ddl_explore.waveforms.recordings import Recordings
 
 RECORD_NAMES = ("record", "record_name", "record_id", "recording", "file", "filename")

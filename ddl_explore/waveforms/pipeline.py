@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 from ddl_explore.core.device import pick_device
+from ddl_explore.core.embedding import embed
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.settings import Seeded, Settings
 from ddl_explore.core.tables import Source, Table
 from ddl_explore.waveforms.atlas import build_atlas
 from ddl_explore.waveforms.autoencoder import encode_segments
 from ddl_explore.waveforms.description import for_learning, for_map
-from ddl_explore.waveforms.embedding import embed
 from ddl_explore.waveforms.labels import assign_labels
 from ddl_explore.waveforms.mixture import cluster
 from ddl_explore.waveforms.recordings import Recordings

@@ -4,7 +4,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ddl_explore.core.settings import OnDevice, Seeded, Settings
+from ddl_explore.core.maps import MapSettings
+from ddl_explore.core.settings import OnDevice, Seeded, Settings, WithPresets
 
 Amount = Literal["none", "some", "all"]
 
@@ -178,26 +179,6 @@ class AutoencoderSettings(Seeded, OnDevice):
     )
 
 
-class MapSettings(Seeded):
-    map_method: Literal["tsne", "umap"] = Field(
-        default="tsne", title="Map", description="t-SNE, as in the paper, or UMAP, which is slower."
-    )
-    perplexity: int = Field(
-        default=10,
-        ge=2,
-        le=100,
-        title="Neighbourhood size (perplexity)",
-        description="About how many close neighbours each segment keeps on the map.",
-    )
-    iterations: int = Field(
-        default=250,
-        ge=50,
-        le=10_000,
-        title="Map iterations",
-        description="More iterations separate the groups further, and take longer.",
-    )
-
-
 class MixtureSettings(Seeded):
     max_clusters: int | None = Field(
         default=None,
@@ -310,8 +291,11 @@ class RelabelSettings(
     AutoencoderSettings,
     LabelSettings,
     SegmentSettings,
+    WithPresets,
 ):
     """The settings of all stages."""
+
+    PRESETS = PRESETS
 
     preset: Literal["default", "paper"] = Field(
         default="default",
@@ -319,15 +303,3 @@ class RelabelSettings(
         description="Paper has every setting that the paper states, and is far slower. A setting "
         "that you give yourself wins over the preset.",
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _apply_preset(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return PRESETS.get(given.get("preset", "default"), {}) | given
-
-    def changed(self) -> dict[str, Any]:
-        """The preset, and the settings that differ from it."""
-        base = RelabelSettings(preset=self.preset).model_dump() | {"preset": "default"}
-        return {name: value for name, value in self.model_dump().items() if value != base[name]}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from ddl_explore.core.maps import Embedding
 from ddl_explore.waveforms.segments import Segments
 
 
@@ -55,15 +56,6 @@ class Encoding:
     weights: dict[str, np.ndarray]
     history: list[dict[str, float]]
     device: str
-
-
-@dataclass(frozen=True)
-class Embedding:
-    """The map: (n, 2) points, and the (n, k) nearest neighbours that it was drawn from."""
-
-    points: np.ndarray
-    neighbours: np.ndarray
-    threads: int
 
 
 @dataclass(frozen=True)

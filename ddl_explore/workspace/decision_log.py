@@ -49,33 +49,33 @@ def _unpack(packed: bytes, kind: str) -> np.ndarray:
     return np.frombuffer(zlib.decompress(packed), kind)
 
 
+@contextmanager
+def connection(path: Path) -> Iterator[sqlite3.Connection]:
+    """One transaction, which is on disk when the block ends."""
+    try:
+        with closing(sqlite3.connect(path, timeout=30)) as database, database:
+            yield database
+    except sqlite3.Error as error:
+        raise DDLError(f"The decisions in {path} cannot be read or saved: {error}.") from error
+
+
 class DecisionLog:
     """One review's append-only log. An entry is on disk when `append` returns."""
 
     def __init__(self, path: Path, review: str) -> None:
         self._path, self._review = path, review
-        with self._connection() as database:
+        with connection(self._path) as database:
             database.execute(_SCHEMA)
-
-    @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(sqlite3.connect(self._path, timeout=30)) as database, database:
-                yield database
-        except sqlite3.Error as error:
-            raise DDLError(
-                f"The decisions in {self._path} cannot be read or saved: {error}."
-            ) from error
 
     def append(self, decision: Decision) -> None:
         texts = (decision.action, decision.reviewer, decision.at, decision.label, decision.text)
         arrays = (_pack(decision.shown, "<i2"), _pack(decision.segments, "<i8"))
         names = json.dumps(decision.shown_names)
-        with self._connection() as database:
+        with connection(self._path) as database:
             database.execute(_APPEND, (self._review, decision.action_id, *texts, names, *arrays))
 
     def after(self, count: int) -> list[Decision]:
-        with self._connection() as database:
+        with connection(self._path) as database:
             rows = database.execute(_AFTER, (self._review, count)).fetchall()
         return [
             Decision(

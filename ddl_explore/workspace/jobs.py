@@ -13,11 +13,11 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, TypeAdapter
 
 from ddl_explore.core.storage import new_folder, replace_file
-from ddl_explore.workspace.phenotyping import TrainStep
+from ddl_explore.workspace.phenotyping import ExperimentStep, TrainStep
 from ddl_explore.workspace.relabelling import CompareStep, RelabelStep
 from ddl_explore.workspace.store import Workspace, new_id
 
-Step = TrainStep | RelabelStep | CompareStep
+Step = TrainStep | ExperimentStep | RelabelStep | CompareStep
 _STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])
 # How long a new worker may take to load Python and take its lock.
 _START_S = 120

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.settings import Settings
 from ddl_explore.core.storage import load_value, save_value
-from ddl_explore.core.tables import Table, read_table
+from ddl_explore.core.table_files import read_table
+from ddl_explore.core.tables import Table
 from ddl_explore.reports.provenance import call, command_line, versions
 from ddl_explore.reports.relabelled import review_summary
 from ddl_explore.waveforms.comparison import Comparison
@@ -102,7 +103,7 @@ def load_relabelling(workspace: Workspace, run: str) -> Relabelling:
 def open_review(workspace: Workspace, run: str, reviewer: str = "") -> Review:
     """A run's suggestions, under every decision made on its dataset."""
     dataset = workspace.manifest(str(workspace.manifest(run).dataset))
-    log = DecisionLog(workspace.root / "decisions.sqlite", dataset.facts["review"])
+    log = DecisionLog(workspace.decisions, dataset.facts["review"])
     return Review(load_relabelling(workspace, run), log, reviewer)
 
 

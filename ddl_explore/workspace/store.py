@@ -17,7 +17,9 @@ from ddl_explore.core.errors import DDLError
 from ddl_explore.core.storage import FORMAT_VERSION, check_format, new_folder, replace_file
 from ddl_explore.reports.provenance import versions
 
-Kind = Literal["visits", "recordings", "table", "study", "stage", "relabelling", "comparison"]
+Kind = Literal[
+    "visits", "recordings", "table", "study", "experiment", "stage", "relabelling", "comparison"
+]
 
 
 def new_id() -> str:
@@ -69,10 +71,19 @@ class Workspace:
     def __repr__(self) -> str:
         return f"Workspace({str(self.root)!r})"
 
+    @property
+    def decisions(self) -> Path:
+        """The database of what people decided, which cannot be made again."""
+        return self.root / "decisions.sqlite"
+
     def folder(self, item_id: str) -> Path:
         if not item_id.isalnum():
             raise DDLError(f"'{item_id}' is not the id of a dataset or run.")
         return self.root / "items" / item_id
+
+    def scratch(self, dataset_id: str) -> Path:
+        """For what belongs to a dataset and changes: its study's design, and finished fits."""
+        return self.root / "scratch" / self.folder(dataset_id).name
 
     def has(self, item_id: str) -> bool:
         return self.folder(item_id).is_dir()
@@ -112,3 +123,7 @@ class Workspace:
         """Remove a dataset and all that was made from it, except its reviewers' decisions."""
         for item in [*self.find(dataset=dataset_id), self.manifest(dataset_id)]:
             shutil.rmtree(self.folder(item.id))
+        shutil.rmtree(self.scratch(dataset_id), ignore_errors=True)
+        for step in self.root.glob("jobs/*/step.json"):
+            if json.loads(step.read_bytes())["dataset"] == dataset_id:
+                shutil.rmtree(step.parent, ignore_errors=True)

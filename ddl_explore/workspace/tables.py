@@ -5,7 +5,8 @@ import hashlib
 import pandas as pd
 
 from ddl_explore.core.storage import load_value, save_value
-from ddl_explore.core.tables import Table
+from ddl_explore.core.table_files import read_table
+from ddl_explore.core.tables import Source, Table
 from ddl_explore.workspace.store import Manifest, Workspace
 
 
@@ -14,16 +15,26 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-def table_hash(table: Table) -> str:
-    rows = pd.util.hash_pandas_object(table.cells).to_numpy()
-    return digest(list(table.cells.columns), hashlib.sha256(rows.tobytes()).hexdigest())
+def frame_hash(frame: pd.DataFrame) -> str:
+    rows = pd.util.hash_pandas_object(frame).to_numpy() if frame.size else b""
+    return digest(list(frame.columns), hashlib.sha256(rows).hexdigest())
 
 
 def add_table(
-    workspace: Workspace, dataset: str, table: Table, source: str = "", *, synthetic: bool = False
+    workspace: Workspace,
+    dataset: str,
+    table: Table | Source,
+    source: str = "",
+    *,
+    synthetic: bool = False,
 ) -> str:
-    """Keep a labels table with its dataset. Returns its id."""
-    content = table_hash(table)
+    """Keep a labels table or a code map with its dataset. Returns its id."""
+    if not isinstance(table, Table):
+        source, table = (
+            source or ("" if isinstance(table, pd.DataFrame) else str(table)),
+            read_table(table),
+        )
+    content = frame_hash(table.cells)
     manifest = Manifest(
         id=digest(dataset, table.name, content),
         kind="table",
@@ -40,5 +51,4 @@ def add_table(
 
 
 def load_table(workspace: Workspace, item_id: str) -> Table:
-    """A labels table, or the table that a dataset of visits was read from."""
     return load_value(Table, workspace.folder(item_id) / "table")

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ddl_explore.core.errors import InputError
-from ddl_explore.core.tables import read_table
+from ddl_explore.core.table_files import read_table
 
 ROWS = [
     ["patient_id", "code", "note"],

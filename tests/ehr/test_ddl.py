@@ -8,13 +8,23 @@ from sklearn.metrics import log_loss
 
 import ddl_explore as ddl
 from ddl_explore.core.training import seeded
-from ddl_explore.ehr.examples import Histories
-from ddl_explore.ehr.models.ddl import DDL
-from ddl_explore.ehr.models.encoder import Visits
+from ddl_explore.ehr.histories import Histories
+from ddl_explore.ehr.models.base import Shape
+from ddl_explore.ehr.models.ddl import _DECODER_GAIN, DDL
+from ddl_explore.ehr.models.recurrent import RETAIN
+from ddl_explore.ehr.models.steps import Step
+from ddl_explore.ehr.models.visits import Visits
 from ddl_explore.ehr.sparse_coding import proximal_descent, sparse_code
 
 SETTINGS = ddl.TrainSettings(
-    atoms=5, hidden_units=12, lambda1=0.05, lambda2=0.02, eta_d=2, eta_r=3, eta_c=5
+    atoms=5,
+    hidden_units=12,
+    lambda1=0.05,
+    lambda2=0.02,
+    eta_d=2,
+    eta_r=3,
+    eta_c=5,
+    direct_path=False,
 )
 
 
@@ -54,18 +64,23 @@ def test_the_gradient_through_the_sparse_code_matches_finite_differences():
     )
 
 
+def step(visits, labels):
+    return Step(visits, torch.tensor(labels).double()[:, None], 1.0, None)
+
+
 @pytest.fixture
-def network(examples):
-    histories = Histories(examples, 100)
+def network():
+    visits, _ = ddl.synthetic_visits(9)
+    histories = Histories.of(ddl.read_examples(visits, design=ddl.Design(features=("none",))))
     batch = histories.batch(np.arange(9))
     with seeded(0):
-        model = DDL(histories.codes, SETTINGS).double().eval()
+        model = DDL(Shape(histories.tokens, histories.codes, 1, "binary"), SETTINGS).double().eval()
         torch.nn.init.normal_(model.predictor.weight)
     multi_hot = np.zeros((batch.lengths.sum(), histories.codes))
-    multi_hot[batch.visit, batch.code] = 1
+    multi_hot[batch.visit, batch.token] = 1
     return (
         model,
-        Visits.from_batch(batch, torch.device("cpu")),
+        Visits.of(batch, histories.codes, torch.device("cpu")),
         np.split(multi_hot, batch.lengths.cumsum()[:-1]),
     )
 
@@ -75,7 +90,7 @@ def test_eq_1_packing_equals_reading_each_patients_multi_hot_visits(network):
     model, visits, patients = network
     assert len({len(patient) for patient in patients}) > 2
     alone = [
-        model.encoder.lstm(torch.tensor(each) @ model.encoder.codes.weight)[0][-1]
+        model.encoder.lstm(torch.tensor(each) @ model.encoder.vectors.tokens.weight)[0][-1]
         for each in patients
     ]
     torch.testing.assert_close(model.encoder(visits), torch.stack(alone))
@@ -85,16 +100,21 @@ def test_eq_1_packing_equals_reading_each_patients_multi_hot_visits(network):
 def test_eq_2_to_8_match_numpy(network):
     model, visits, patients = network
     labels = np.array([1.0, 0, 0, 1])
-    g, d = model.embed(visits).numpy(), model.dictionary.numpy()
+    g, d = model.embed(model.encoder(visits)).numpy(), model.dictionary.numpy()
     r = lasso(g, d, SETTINGS.lambda1)
     projection = np.mean(0.5 * ((g - r @ d.T) ** 2).sum(1) + 0.05 * r.sum(1)) + 0.02 * (d**2).sum()
-    q = 1 / (1 + np.exp(-(r @ d.T @ model.decoder.weight.numpy().T + model.decoder.bias.numpy())))
+    q = 1 / (
+        1
+        + np.exp(
+            -(_DECODER_GAIN * r @ d.T @ model.decoder.weight.numpy().T + model.decoder.bias.numpy())
+        )
+    )
     rates = np.stack([patient.mean(axis=0) for patient in patients])
     reconstruction = -(rates * np.log(q) + (1 - rates) * np.log(1 - q)).sum(1).mean()
-    odds = model.predict(torch.tensor(r[:4]))
+    odds = model.predict(torch.tensor(r[:4]))[:, 0]
     prediction = log_loss(labels, torch.stack([0 * odds, odds], dim=1).softmax(1).numpy())
 
-    found = {name: loss.item() for name, loss in model.losses(visits, torch.tensor(labels)).items()}
+    found = {name: loss.item() for name, loss in model.losses(step(visits, labels)).items()}
     unsupervised = 2 * projection + 3 * reconstruction
     expected = {
         "projection": projection,
@@ -102,7 +122,7 @@ def test_eq_2_to_8_match_numpy(network):
         "prediction": prediction,
     }
     assert found == pytest.approx(expected | {"training": unsupervised + 5 * prediction}, rel=1e-5)
-    assert model.losses(visits, torch.tensor([]))["training"].item() == pytest.approx(
+    assert model.losses(step(visits, []))["training"].item() == pytest.approx(
         unsupervised, rel=1e-5
     )
 
@@ -111,24 +131,26 @@ def test_the_outcome_reaches_the_encoder_and_dictionary_through_the_sparse_code(
     model, visits, _ = network
 
     def loss():
-        return model.losses(visits, torch.tensor([1.0, 0, 0, 1]).double())["prediction"]
+        return model.losses(step(visits, [1, 0, 0, 1]))["prediction"]
 
     loss().backward()
-    for parameter in (model.directions, model.scale_logits, model.encoder.codes.weight):
-        step = 1e-6 * parameter.grad / parameter.grad.norm()
+    for parameter in (model.directions, model.scale_logits, model.encoder.vectors.tokens.weight):
         before = loss().item()
-        parameter.data += step
+        parameter.data += 1e-6 * parameter.grad / parameter.grad.norm()
         assert (loss().item() - before) / 1e-6 == pytest.approx(
             parameter.grad.norm().item(), rel=5e-3
         )
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="Needs a CUDA device.")
-def test_a_study_trained_on_a_gpu_matches_the_cpus_and_scores_on_it(examples, study):
-    trained = ddl.train(examples, ddl.TrainSettings(atoms=8, device="cuda"))
-    assert trained.evaluation.ddl.value == pytest.approx(study.evaluation.logistic.value, abs=0.05)
-    scores = ddl.predict(trained.model, examples.cohort).table.merge(
-        trained.test_scores, on="patient_id"
-    )
-    np.testing.assert_allclose(scores["probability"], scores["ddl"], atol=5e-3)
+@torch.no_grad()
+def test_retain_equals_both_attentions_worked_out_patient_by_patient(network):
+    other, visits, patients = network
+    model = RETAIN(other.shape, SETTINGS).double().eval()
+
+    def alone(multi_hot):
+        vectors = torch.tensor(multi_hot).flip(0) @ model.vectors.tokens.weight
+        alpha = model.alpha(model.alpha_reader(vectors)[0]).softmax(0)
+        beta = model.beta(model.beta_reader(vectors)[0]).tanh()
+        return model.output((alpha * beta * vectors).sum(0))
+
+    torch.testing.assert_close(model(visits), torch.stack([alone(each) for each in patients]))

@@ -7,7 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import ConvexHull, Delaunay
 
-from ddl_explore.figures import labels, phenotyping, segment_map, training, waveforms
+from ddl_explore.figures import (
+    cohort,
+    labels,
+    performance,
+    phenotyping,
+    segment_map,
+    training,
+    waveforms,
+)
 from ddl_explore.figures.style import PALETTE, label_colours, text
 from ddl_explore.waveforms.episodes import episodes
 from ddl_explore.waveforms.recordings import LazySamples
@@ -51,13 +59,16 @@ def test_a_strip_of_a_day_reads_only_its_own_seconds(ecg):
     np.testing.assert_allclose(trace.y, trace.x, rtol=1e-6)
 
 
-def test_every_figure_is_valid_plotly(study, relabelling):
+def test_every_figure_is_valid_plotly(study, examples, relabelling):
     segments, rows = relabelling.segments, np.arange(50)
     symbols, points = segments.index["symbol"], relabelling.embedding.points
     figures = [
         phenotyping.prototype_heatmap(study),
         phenotyping.prototype_heatmap(study, "lift"),
-        phenotyping.roc_curves(study),
+        *(draw(performance.scores_for(study)) for draw in performance.CURVES.values()),
+        cohort.visits_per_patient(examples.cohort),
+        cohort.commonest_codes(examples.cohort),
+        cohort.patient_timeline(examples.cohort, 1),
         training.loss_curves(study.history),
         waveforms.denoising(segments, relabelling.encoding),
         waveforms.group_waveforms(segments, rows),

@@ -239,7 +239,20 @@ def test_uploaded_records_with_one_label_each_are_asked_about_and_reproduced(
 
 
 def test_every_empty_page_opens_by_a_deep_link_and_says_what_to_do(app):
-    for page in ("review", "map", "timeline", "audit", "compare", "export", "train", "prototypes"):
+    for page in (
+        "review",
+        "map",
+        "timeline",
+        "audit",
+        "compare",
+        "export",
+        "cohort",
+        "train",
+        "prototypes",
+        "performance",
+        "patients",
+        "experiments",
+    ):
         app.open(page)
         app.sees("first, or try a demo on the home page")
         app.sees("Phenotyping")

@@ -135,7 +135,9 @@ def test_saving_a_study_replaces_a_study_but_not_other_files(study, tmp_path):
         ddl.save_study(study, tmp_path / "out")
     assert (tmp_path / "prototypes.csv").read_text() == "mine"
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        "patients.csv",
         "prototypes.csv",
+        "report.html",
         "study",
         "summary.json",
         "test_scores.csv",

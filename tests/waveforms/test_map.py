@@ -8,11 +8,11 @@ from sklearn.mixture import BayesianGaussianMixture
 from sklearn.neighbors import NearestNeighbors
 
 import ddl_explore as ddl
+from ddl_explore.core.embedding import embed
+from ddl_explore.core.neighbours import nearest_neighbours
 from ddl_explore.core.training import seeded
 from ddl_explore.waveforms import mixture
 from ddl_explore.waveforms.autoencoder import Autoencoder, corrupt, squared_error
-from ddl_explore.waveforms.embedding import embed
-from ddl_explore.waveforms.neighbours import nearest_neighbours
 from ddl_explore.waveforms.settings import AutoencoderSettings, MapSettings, MixtureSettings
 
 

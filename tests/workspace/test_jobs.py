@@ -31,7 +31,9 @@ def test_jobs_take_turns_report_losses_and_can_be_cancelled(endless):
     running = wait(first, lambda status: status.curves.get("Training"))
     assert "validation" in running.curves["Training"][0]
     assert running.seconds_left() > 0
-    second = start_job(workspace, with_settings(endless, epochs=1, pretrain_epochs=0))
+    second = start_job(
+        workspace, with_settings(endless, epochs=1, pretrain_epochs=0, baselines=("none",))
+    )
     wait(second, lambda status: status.stage.startswith("Waiting"))
     first.cancel()
     finished = wait(second, lambda status: not status.is_active)
@@ -54,7 +56,8 @@ def test_a_killed_worker_is_noticed(endless, monkeypatch):
 
 def test_a_failed_job_says_why(endless):
     step = endless.model_copy(
-        update={"labels": None, "outcome": ddl.OutcomeSettings(next_visit=("nope",))}
+        update={"labels": None, "design": ddl.Design(task="next-visit", codes=("nope",))}
     )
     status = wait(start_job(ddl.Workspace(), step), lambda status: not status.is_active)
-    assert (status.state, status.message) == ("failed", "The cohort does not have the code 'nope'.")
+    assert status.state == "failed"
+    assert status.message.startswith("The cohort does not have the code 'nope'.")

@@ -1,1 +1,1 @@
-"""Models of a patient history."""
+"""Models of a patient's history, all with the interface of `base.Predictor`."""

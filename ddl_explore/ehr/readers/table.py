@@ -1,126 +1,198 @@
-"""From a long or wide table to a `Cohort`."""
+"""Any long or wide table of coded visits."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ddl_explore.core.errors import InputError, listed
-from ddl_explore.core.tables import BLANK_WORDS, Table, is_blank
-from ddl_explore.ehr.code_names import describe_codes
-from ddl_explore.ehr.cohort import Cohort, TimeKind, code_key
-from ddl_explore.ehr.settings import ColumnMapping
-from ddl_explore.ehr.times import parse_times
+from ddl_explore.core.tables import (
+    BLANK_WORDS,
+    Table,
+    as_categories,
+    is_blank,
+    name_key,
+    per_value,
+)
+from ddl_explore.ehr.cohort import TimeKind
+from ddl_explore.ehr.readers.assembly import Coded, Extract, ages
+from ddl_explore.ehr.readers.mapping import KIND_FIELDS, START_NAMES
+from ddl_explore.ehr.source_settings import ColumnMapping
+from ddl_explore.ehr.times import parse_dates, parse_times
 
 
-def timed_rows(table: Table, mapping: ColumnMapping) -> tuple[pd.DataFrame, TimeKind, list[str]]:
-    """The rows that have a patient and a time: their `patient_id`, `visit_id` and `time`."""
-    patients = table.identifiers(str(mapping.patient_column))
-    visit_ids = table.identifiers(mapping.visit_column) if mapping.visit_column else ""
-    rows = pd.DataFrame({"patient_id": patients, "visit_id": visit_ids, "time": 0.0})
-    rows["visit_id"] = rows["visit_id"].mask(is_blank(rows["visit_id"]), "")
-    kind: TimeKind = "order"
-    notes = []
-    if mapping.time_column:
-        rows["time"], kind = parse_times(table, mapping.time_column, mapping.date_order)
-        if kind == "order":
-            notes.append(f"Visits are ordered by the number in '{mapping.time_column}'.")
-    else:
-        several = rows.groupby("patient_id")["visit_id"].nunique().max() > 1
-        if several or (not mapping.visit_column and patients.duplicated().any()):
-            raise InputError(
-                f"{table.name} has no column that gives the order of a patient's visits. Choose "
-                "a date or an order number (--time-column on the command line). The columns are "
-                f"{listed(table.cells.columns, 12)}."
-            )
-    if (undated := rows["time"].isna() & (rows["visit_id"] != "")).any():
-        latest = rows.groupby(["patient_id", "visit_id"])["time"].transform("max")
-        rows.loc[undated, "time"] = latest[undated]
-        if filled := int(latest[undated].notna().sum()):
-            notes.append(f"{filled:,} rows have no time, and take their visit's latest.")
-    for lacking, what in ((is_blank(patients), "patient"), (rows["time"].isna(), "time")):
-        if (lacking := lacking[rows.index]).any():
-            notes.append(
-                f"{lacking.sum():,} rows have no {what} and are left out "
-                f"(the first is row {lacking.idxmax()})."
-            )
-            rows = rows[~lacking]
-    if rows.empty:
-        raise InputError(f"{table.name} has no row with both a patient and a time.")
-    return rows, kind, notes
-
-
-def number_visits(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
-    """`Cohort.patients`, `Cohort.visits`, and the visit of each row."""
-    patient, patient_ids = pd.factorize(rows["patient_id"], sort=True)
-    visit_name, visit_ids = pd.factorize(rows["visit_id"], sort=True)
-    # Rows without a visit id are one visit for each of their times.
-    moment = rows["time"].where(rows["visit_id"] == "", 0.0).to_numpy()
-    grouped = rows["time"].groupby([patient, visit_name, moment])
-    visits = grouped.agg(start="min", end="max").rename_axis(["patient", "name", "moment"])
-    visits = visits.reset_index().sort_values(["patient", "start", "name"], kind="stable")
-    visit = np.argsort(visits.index.to_numpy())[grouped.ngroup().to_numpy()]
-    visits["visit_id"] = visit_ids.take(visits["name"].to_numpy())
-    columns = ["patient", "visit_id", "start", "end"]
-    return pd.DataFrame({"patient_id": patient_ids}), visits[columns].reset_index(drop=True), visit
-
-
-def cohort_from_table(table: Table, mapping: ColumnMapping) -> Cohort:
-    """Build a cohort from a table whose mapping is complete."""
-    rows, kind, notes = timed_rows(table, mapping)
-    patients, visits, visit = number_visits(rows)
-    if ties := int(visits.duplicated(["patient", "start"]).sum()):
-        notes.append(f"{ties:,} visits start at the same time as another, and follow it by id.")
-
-    places, spellings = _coded_cells(table, mapping, rows.index, notes)
-    if not len(places):
-        raise InputError(f"{table.name} holds no codes in the chosen columns.")
-    spelling, spelt = pd.factorize(spellings, sort=True)
-    by_use = pd.Series(spelt).iloc[np.argsort(-np.bincount(spelling), kind="stable")]
-    codes = by_use.groupby(code_key(by_use)).first()
-    code = codes.index.get_indexer(code_key(pd.Series(spelt)))[spelling]
-    if respelt := len(spelt) - len(codes):
-        notes.append(f"{respelt:,} codes are other spellings of a code, and count as that code.")
-
-    descriptions = describe_codes(codes, mapping.code_system or "other").reset_index(drop=True)
-    if mapping.name_column:
-        own = table.cells.loc[rows.index, mapping.name_column].iloc[places]
-        named = (own != "").to_numpy()
-        descriptions.update(own[named].groupby(code[named]).first())
-
-    times = rows["time"].to_numpy()[places]
-    events = pd.Series(times).groupby(visit[places] * len(codes) + code).min()
-    if repeats := len(places) - len(events):
-        notes.append(f"{repeats:,} codes repeat within a visit, and count once.")
-    event_visit, event_code = np.divmod(events.index.to_numpy(), len(codes))
-    if empty := len(visits) - len(np.unique(event_visit)):
-        notes.append(f"{empty:,} visits have no code. They are kept.")
-    return Cohort(
-        patients,
-        visits,
-        pd.DataFrame(
-            {"visit": event_visit, "code": event_code.astype(np.int32), "time": events.to_numpy()}
-        ),
-        pd.DataFrame({"code": codes.array, "description": descriptions}),
-        kind,
-        (*table.notes, *notes),
+def read(table: Table, mapping: ColumnMapping) -> Extract:
+    """Read a table whose mapping is complete."""
+    notes = list(table.notes)
+    table = _without(
+        table, is_blank(table.cells[mapping.patient_column]).to_numpy(), "patient", notes
     )
+    time, kind = _times(table, mapping, notes)
+    visit = _number_visits(table, mapping, time)
+    if (undated := np.isnan(time)).any():
+        time = np.where(undated, _per_visit(np.fmax, time, visit)[visit], time)
+        if filled := int((undated & ~np.isnan(time)).sum()):
+            notes.append(f"{filled:,} rows have no time, and take their visit's latest.")
+        table, time = _without(table, np.isnan(time), "time", notes), time[~np.isnan(time)]
+        visit = _number_visits(table, mapping, time)
+
+    row = np.zeros(visit.max() + 1, np.int64)
+    row[visit] = np.arange(len(visit))
+    visits = pd.DataFrame(
+        {
+            "row": table.cells.index[row],
+            "start": _per_visit(np.fmin, time, visit),
+            "end": _per_visit(np.fmax, time, visit),
+        }
+    )
+    visits["patient_id"] = table.identifiers(str(mapping.patient_column)).array[row]
+    visits["visit_id"] = _visit_ids(table, mapping).array[row]
+    if mapping.start_column:
+        began, began_kind = parse_times(table, mapping.start_column, mapping.date_order)
+        if began_kind != kind and not np.isnan(began).all():
+            raise InputError(
+                f"{table.name}: '{mapping.start_column}' and '{mapping.time_column}' must both hold dates."
+            )
+        visits["start"] = np.fmin(visits["start"], _per_visit(np.fmin, began, visit))
+    extract = Extract(visits, time_kind=kind, notes=notes)
+    _add_demographics(extract, table, mapping, visit)
+    _add_details(extract, table, mapping, visit)
+    _add_codes(extract, table, mapping, visit, time)
+    return extract
 
 
-def _coded_cells(
-    table: Table, mapping: ColumnMapping, kept: pd.Index, notes: list[str]
-) -> tuple[np.ndarray, pd.Series]:
-    """Every code in the kept rows, with the place of its row."""
+def _without(table: Table, lacking: np.ndarray, what: str, notes: list[str]) -> Table:
+    if not lacking.any():
+        return table
+    if lacking.all():
+        raise InputError(f"{table.name} has no row with both a patient and a time.")
+    first = table.cells.index[lacking.argmax()]
+    notes.append(
+        f"{lacking.sum():,} rows have no {what} and are left out (the first is row {first})."
+    )
+    return replace(table, cells=table.cells[~lacking])
+
+
+def _times(table: Table, mapping: ColumnMapping, notes: list[str]) -> tuple[np.ndarray, TimeKind]:
+    if column := mapping.time_column:
+        time, kind = parse_times(table, column, mapping.date_order)
+        if kind == "order":
+            notes.append(f"Visits are ordered by the number in '{column}'.")
+        elif name_key(column) in map(name_key, START_NAMES):
+            notes.append(
+                f"Codes count as known on '{column}'. If they were assigned at discharge, choose "
+                "the discharge date instead, or a prediction during a stay would see them."
+            )
+        return time, kind
+    patients, time = table.cells[mapping.patient_column].nunique(), np.zeros(len(table.cells))
+    visits = _number_visits(table, mapping, time).max() + 1 if mapping.visit_column else len(time)
+    if visits > patients:
+        raise InputError(
+            f"{table.name} has no column that gives the order of a patient's visits. Choose "
+            "a date or an order number (--time-column on the command line). The columns are "
+            f"{listed(table.cells.columns, 12)}."
+        )
+    return time, "order"
+
+
+def _visit_ids(table: Table, mapping: ColumnMapping) -> pd.Series:
+    if not mapping.visit_column:
+        return pd.Series(pd.Categorical.from_codes(np.zeros(len(table.cells), np.int8), [""]))
+    return _emptied(table.identifiers(mapping.visit_column))
+
+
+def _emptied(cells: pd.Series) -> pd.Series:
+    """Every way of writing a blank becomes the empty text, which sorts first."""
+    return as_categories(per_value(cells, lambda texts: texts.mask(is_blank(texts), "")))
+
+
+def _number_visits(table: Table, mapping: ColumnMapping, time: np.ndarray) -> np.ndarray:
+    """Each row's visit. Rows without a visit id are one visit for each of their times."""
+    ids = _visit_ids(table, mapping)
+    name, unnamed = ids.array.codes.astype(np.int64), (ids == "").to_numpy()
+    name[unnamed] = len(ids.cat.categories) + 1 + pd.factorize(time[unnamed])[0]
+    name += table.identifiers(str(mapping.patient_column)).array.codes * (name.max() + 1)
+    return pd.factorize(name, size_hint=1024)[0].astype(np.int32)
+
+
+def _per_visit(pick: np.ufunc, values: np.ndarray, visit: np.ndarray) -> np.ndarray:
+    found = np.full(visit.max() + 1, np.nan)
+    pick.at(found, visit, values)
+    return found
+
+
+def _add_demographics(
+    extract: Extract, table: Table, mapping: ColumnMapping, visit: np.ndarray
+) -> None:
+    visits, own = extract.visits, {}
+    if column := mapping.age_column:
+        years = ages(table.cells[column])
+        table.refuse(column, years.isna() & ~is_blank(table.cells[column]), "is not an age")
+        visits["age"] = _per_visit(np.fmin, years.to_numpy(), visit)
+    if column := mapping.died_column:
+        visits["died"] = _per_visit(np.fmax, table.yes_or_no(column).to_numpy(), visit)
+    for name, column in (("birth", mapping.birth_column), ("death", mapping.death_column)):
+        if column and extract.time_kind == "date":
+            own[name] = _per_visit(np.fmin, parse_dates(table, column, mapping.date_order), visit)
+    if column := mapping.sex_column:
+        sexes = _emptied(table.cells[column])
+        known = _per_visit(np.fmax, sexes.array.codes.astype(float), visit).astype(int)
+        own["sex"] = pd.Series(sexes.cat.categories[known]).replace("", None)
+    if own:
+        by_time = visits[["patient_id", "start"]].assign(**own).sort_values("start", kind="stable")
+        extract.patients = by_time.groupby("patient_id", as_index=False)[list(own)].first()
+
+
+def _add_details(extract: Extract, table: Table, mapping: ColumnMapping, visit: np.ndarray) -> None:
+    details, varying = {}, []
+    for column in table.cells.columns.drop(mapping.columns()):
+        cells = _emptied(table.cells[column]).array
+        highest = np.zeros(len(extract.visits), cells.codes.dtype)
+        np.maximum.at(highest, visit, cells.codes)
+        if ((cells.codes != highest[visit]) & (cells != "")).any():
+            varying.append(column)
+        else:
+            details[column] = pd.Categorical.from_codes(highest, cells.categories)
+    if varying:
+        extract.notes.append(
+            f"The columns {listed(varying)} differ between the rows of one visit, so they cannot "
+            "be features or outcomes."
+        )
+    extract.details = pd.DataFrame(details)
+
+
+def _add_codes(
+    extract: Extract, table: Table, mapping: ColumnMapping, visit: np.ndarray, time: np.ndarray
+) -> None:
     # In a long table NA is a code (sodium). In a wide one it is how R writes an unused slot.
     blanks = [word for word in BLANK_WORDS if word != "na" or len(mapping.code_columns) > 1]
-    found, placeholders = [], []
-    for column in mapping.code_columns:
-        cells = table.identifiers(column)[kept].reset_index(drop=True)
-        blank = cells.str.lower().isin(blanks)
-        found.append(cells[~blank])
-        placeholders.append(cells[blank & (cells != "")])
-    if placeholders and len(words := pd.concat(placeholders)):
-        notes.append(f"{len(words):,} cells hold {listed(words.unique())}, read as no code.")
+    system = mapping.code_system or "other"
+    placeholders = []
+    for kind, field in KIND_FIELDS.items():
+        for column in getattr(mapping, field):
+            cells = table.identifiers(column)
+            blank = per_value(cells, lambda texts: texts.str.lower().isin(blanks)).to_numpy()
+            placeholders += cells[blank & (cells != "")].tolist()
+            kept = ~blank if blank.any() else slice(None)
+            beside = {
+                name: table.cells[other][kept]
+                for name, other in (
+                    ("name", mapping.name_column),
+                    ("system", mapping.system_column),
+                )
+                if other and (kind == "diagnoses" or (kind, name) == ("procedures", "system"))
+            }
+            if mapping.value_column and kind == "diagnoses":
+                beside["value"] = table.numbers(mapping.value_column).to_numpy()[kept]
+            # These hold the codes of another system, which ICD's procedures could be taken for.
+            own = "other" if name_key(column).startswith(("hcpcs", "cpt")) else system
+            extract.coded.append(
+                Coded(kind, visit[kept], time[kept], cells[kept], **{"system": own} | beside)
+            )
+    if placeholders:
+        words = listed(dict.fromkeys(placeholders))
+        extract.notes.append(f"{len(placeholders):,} cells hold {words}, read as no code.")
     for column in mapping.flag_columns:
-        present = np.flatnonzero(table.yes_or_no(column)[kept] == 1)
-        found.append(pd.Series(column, present, dtype=str))
-    cells = pd.concat(found)
-    return cells.index.to_numpy(np.int64), cells
+        present = np.flatnonzero(table.yes_or_no(column) == 1)
+        code = pd.Series(column, present, dtype="category")
+        extract.coded.append(Coded("diagnoses", visit[present], time[present], code, system))

@@ -2,25 +2,23 @@
 
 import atexit
 import re
-import shutil
-import tempfile
-import zipfile
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.limits import MAX_CHANNELS
+from ddl_explore.core.paths import files_in, local_path, unpacked
 from ddl_explore.core.progress import SILENT, Progress
-from ddl_explore.core.tables import local_path
 from ddl_explore.waveforms.readers import arrays, edf, text, wfdb_records
 from ddl_explore.waveforms.readers.common import NotARecordingError, content_hash
 from ddl_explore.waveforms.readers.sidecars import TEXT_SIDECAR, read_sidecars
 from ddl_explore.waveforms.recordings import Recording, Recordings
 from ddl_explore.waveforms.settings import ReadSettings
 
-MAX_UNZIPPED_BYTES = 100 * 2**30
 _TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _OWN_SUFFIXES = (".hea", ".edf", ".bdf", ".npy", ".npz")
 
@@ -33,7 +31,10 @@ def read_recordings(
     WFDB and EDF signals stay on disk until they are needed.
     """
     path = locate(source)
-    root = _unzip(path) if path.suffix.lower() == ".zip" else path
+    # Signals are read lazily, so a zip's files must last as long as the process.
+    kept = ExitStack()
+    root = kept.enter_context(unpacked(path))
+    atexit.register(kept.close)
     files = _candidates(root) if root.is_dir() else [root]
     found: dict[Path, Recording] = {}
     skipped: dict[Path, str] = {}
@@ -58,9 +59,7 @@ def read_recordings(
 
 def holds_recordings(source: str | Path) -> bool:
     """Whether the names of the files alone show that these are recordings."""
-    path = locate(source)
-    files = _candidates(path) if path.is_dir() else [path]
-    return any(file.suffix.lower() in (*_OWN_SUFFIXES, ".zip") for file in files)
+    return any(file.suffix.lower() in _OWN_SUFFIXES for file in files_in(locate(source)))
 
 
 def locate(source: str | Path) -> Path:
@@ -77,28 +76,9 @@ def locate(source: str | Path) -> Path:
     return local_path(source)
 
 
-def _unzip(path: Path) -> Path:
-    folder = Path(tempfile.mkdtemp(prefix="ddl-explore-"))
-    # Signals are read lazily, so the files must last as long as the process.
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNZIPPED_BYTES:
-                raise InputError(f"{path.name} unpacks to over 100 GB. Give its folder instead.")
-            archive.extractall(folder)
-    except (zipfile.BadZipFile, RuntimeError) as error:
-        raise InputError(f"{path.name} could not be unzipped: {error}") from error
-    return folder
-
-
 def _candidates(folder: Path) -> list[Path]:
-    files = [
-        file
-        for file in sorted(folder.rglob("*"))
-        if file.name.lower().endswith(_OWN_SUFFIXES + _TABLE_SUFFIXES)
-        and file.is_file()
-        and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
-    ]
+    suffixes = _OWN_SUFFIXES + _TABLE_SUFFIXES
+    files = [file for file in files_in(folder) if file.name.lower().endswith(suffixes)]
     parts = wfdb_records.segment_headers([file for file in files if file.suffix == ".hea"])
     return [file for file in files if file not in parts]
 
@@ -113,6 +93,11 @@ def _read_one(file: Path, settings: ReadSettings, notes: list[str]) -> Recording
             record = arrays.read(file, settings, notes)
         case _:
             record = text.read(file, settings, notes)
+    if len(record.channels) > MAX_CHANNELS:
+        raise InputError(
+            f"{file.name} has {len(record.channels):,} channels, and the limit is "
+            f"{MAX_CHANNELS:,}. If each row is a segment, choose that layout."
+        )
     marks = [record.annotations, *read_sidecars(file, record, notes)]
     return replace(record, annotations=pd.concat(marks, ignore_index=True))
 

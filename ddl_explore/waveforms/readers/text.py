@@ -8,14 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ddl_explore.core.errors import InputError, listed
-from ddl_explore.core.tables import (
-    Table,
-    is_blank,
-    name_key,
-    read_grid,
-    table_from_grid,
-    to_numbers,
-)
+from ddl_explore.core.table_files import read_grid, table_from_grid
+from ddl_explore.core.tables import Table, is_blank, name_key, to_numbers
 from ddl_explore.waveforms.readers import arrays
 from ddl_explore.waveforms.readers.common import NotARecordingError
 from ddl_explore.waveforms.recordings import Recording

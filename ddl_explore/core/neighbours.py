@@ -1,4 +1,4 @@
-"""Nearest neighbours among segments' codes."""
+"""Nearest neighbours among codes."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""The map: segments' codes laid out in two dimensions (the paper's section 3.2)."""
+"""Codes of segments or of patients, laid out in two dimensions."""
 
 import logging
 import warnings
@@ -6,10 +6,10 @@ import warnings
 import numpy as np
 import torch
 
+from ddl_explore.core.device import limited_threads
+from ddl_explore.core.maps import Embedding, MapSettings
+from ddl_explore.core.neighbours import nearest_neighbours
 from ddl_explore.core.progress import SILENT, Progress
-from ddl_explore.waveforms.neighbours import nearest_neighbours
-from ddl_explore.waveforms.settings import MapSettings
-from ddl_explore.waveforms.values import Embedding
 
 _KEPT_NEIGHBOURS = 10
 
@@ -91,7 +91,8 @@ def _umap(
     kept = min(settings.perplexity, rows.shape[1])
     with_self = np.column_stack([np.arange(len(codes)), rows[:, :kept]]).astype(np.int32)
     with_zero = np.pad(distances[:, :kept], ((0, 0), (1, 0))).astype(np.float32)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    # Numba changes OpenMP's number of threads, and with it the last digits of all later work.
+    with warnings.catch_warnings(action="ignore", category=UserWarning), limited_threads():
         return UMAP(
             n_neighbors=kept + 1,
             n_epochs=settings.iterations,

@@ -1,0 +1,31 @@
+"""Public data sets, in one click."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import streamlit as st
+
+from ddl_explore.core.progress import Progress
+from ddl_explore.ui.session import choose, workspace
+from ddl_explore.workspace.open_data import OPEN_DATA
+from ddl_explore.workspace.store import Kind
+
+
+def offer(kind: Kind, load: Callable[[Path, str, Progress], str], *, expanded: bool) -> None:
+    """`load` stores a downloaded folder under a name, and returns the dataset's id."""
+    offered = {name: data for name, data in OPEN_DATA.items() if data.kind == kind}
+    with st.expander("Or download public data", expanded):
+        for cell, (name, data) in zip(st.columns(2), offered.items(), strict=False):
+            clicked = cell.button(f"Get {data.title}")
+            cell.caption(f"{data.about} Licence: {data.licence}. Cite {data.citation}")
+            if clicked:
+                from ddl_explore.workspace.downloads import download
+
+                bar = cell.progress(0.0)
+                progress = Progress(
+                    lambda update, bar=bar: bar.progress(update.fraction, update.stage)
+                )  # type: ignore[misc]
+                folder = download(name, workspace(), progress=progress.part(0, 0.7, "Downloading…"))
+                choose(kind, load(folder, data.title, progress.part(0.7, 1, "Loading…")))
+                st.rerun()
+        st.caption("Only the request for these files leaves this machine.")
