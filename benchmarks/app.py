@@ -3,7 +3,6 @@
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,7 @@ from typing import Any
 import numpy as np
 
 import ddl_explore as ddl
-from benchmarks.common import MITDB, SEVERITY, UCI, report, timed
-from ddl_explore.ehr.readers.mapping import read_visit_table
+from benchmarks.common import MITDB, SEVERITY, UCI, report, tenfold, timed
 from ddl_explore.workspace.phenotyping import TrainStep, add_visits
 from ddl_explore.workspace.recordings import add_recordings
 from ddl_explore.workspace.relabelling import RelabelStep
@@ -20,8 +18,12 @@ from tests.browser import App, Server, chromium
 
 PAGES = (
     "Load visits",
+    "Define the study",
     "Train",
     "Prototypes",
+    "Results",
+    "Patients",
+    "Experiments",
     "Load recordings",
     "Build the map",
     "Review",
@@ -80,25 +82,6 @@ def page_switch(app: App, title: str) -> float:
     return time.perf_counter() - start
 
 
-def tenfold(recordings: ddl.Recordings) -> ddl.Recordings:
-    """Ten copies of each record, each with noise of its own, so that no two beats are equal."""
-    rng, copies = np.random.default_rng(0), []
-    for record in recordings:
-        lead = record.main_lead()
-        for copy in range(10):
-            samples = lead.samples[:] + 0.02 * rng.standard_normal(len(lead.samples), np.float32)
-            name, content = f"{record.name}-{copy}", f"{copy}{record.content_hash[1:]}"
-            copies.append(
-                replace(
-                    record,
-                    name=name,
-                    content_hash=content,
-                    channels=(replace(lead, samples=samples),),
-                )
-            )
-    return ddl.Recordings(tuple(copies))
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as home, Server(home) as server, chromium() as browser:
         app, workspace = App(browser, server), ddl.Workspace(Path(home, "workspace"))
@@ -113,8 +96,9 @@ def main() -> None:
                 {"case": demo, "seconds": timed(partial(app.click, demo))[1] + timed(finished)[1]}
             )
 
-        visits = add_visits(workspace, read_visit_table(UCI), ddl.ColumnMapping())
-        TrainStep(dataset=visits, outcome=ddl.OutcomeSettings(next_visit=("428",))).run(workspace)
+        cohort = ddl.read_cohort(UCI)
+        design = next(iter(ddl.published_designs(cohort).values()))
+        TrainStep(dataset=add_visits(workspace, cohort, "UCI"), design=design).run(workspace)
         recordings = ddl.read_recordings(MITDB)
         settings = ddl.RelabelSettings(symbols=SEVERITY)
         run = RelabelStep(

@@ -1,8 +1,11 @@
 """Data, labels and tables that the benchmarks share."""
 
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +19,7 @@ DATA = Path(os.environ.get("DDL_EXPLORE_DATA", Path(__file__).parents[2] / "shar
 MITDB = DATA / "waveforms" / "mitdb"
 UCI = DATA / "ehr" / "uci_diabetes130"
 SEVERITY = ("N", "R", "L", "/", "V")
-# Defaults were chosen with seed 0, and for phenotyping on the split of seed 100.
+# Defaults were chosen with seed 0, and for phenotyping on the splits of seeds 100 to 107.
 SEEDS = (1, 2, 3, 4, 5)
 
 
@@ -62,3 +65,40 @@ def report(title: str, rows: list[dict[str, Any]]) -> None:
     table = pd.DataFrame(rows).groupby("case", sort=False).agg(summary).reset_index()
     lines = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
     print(f"\n{title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
+
+
+def tenfold(recordings: ddl.Recordings) -> ddl.Recordings:
+    """Ten copies of each record, each with noise of its own, so that no two beats are equal."""
+    rng, copies = np.random.default_rng(0), []
+    for record in recordings:
+        lead = record.main_lead()
+        for copy in range(10):
+            samples = lead.samples[:] + 0.02 * rng.standard_normal(len(lead.samples), np.float32)
+            name, content = f"{record.name}-{copy}", f"{copy}{record.content_hash[1:]}"
+            copies.append(
+                replace(
+                    record,
+                    name=name,
+                    content_hash=content,
+                    channels=(replace(lead, samples=samples),),
+                )
+            )
+    return ddl.Recordings(tuple(copies))
+
+
+def uci_tasks() -> dict[str, ddl.Examples]:
+    cohort = ddl.read_cohort(UCI)
+    return {
+        name: ddl.make_examples(cohort, design)
+        for name, design in ddl.published_designs(cohort).items()
+    }
+
+
+def measured_command(*words: str) -> dict[str, float]:
+    """The wall time and peak memory of one Python process. Linux only."""
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, words)
+    return {"seconds": time.perf_counter() - start, "peak GB": usage.ru_maxrss / 1e6}

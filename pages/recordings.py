@@ -4,7 +4,6 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
-from ddl_explore.core.progress import Progress
 from ddl_explore.figures.waveforms import strip
 from ddl_explore.ui import open_data, results
 from ddl_explore.ui.controls import Controls
@@ -43,8 +42,6 @@ if uploads or typed:
         and st.checkbox("Add them to the current dataset", help="Its review decisions carry over.")
     )
     if st.button("Load these recordings", type="primary"):
-        bar = st.progress(0.0, "Loading…")
-
         with on_disk(uploads) if uploads else contextlib.nullcontext(Path(typed)) as path:
             loaded = import_recordings(
                 workspace(),
@@ -54,7 +51,7 @@ if uploads or typed:
                 if uploads
                 else "",
                 add_to=dataset.id if dataset and adding else None,
-                progress=Progress(lambda update: bar.progress(update.fraction, "Loading…")),
+                progress=open_data.page_progress(),
             )
         choose("recordings", loaded)
         st.session_state["recording imports"] += 1

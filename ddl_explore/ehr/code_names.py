@@ -54,7 +54,7 @@ def _icd10_name(key: str) -> str:
 
 def describe_codes(keys: pd.Series, system: str, kind: str = "diagnoses") -> pd.Series:
     """Name undotted codes, parents of diagnoses included. An unknown one gets ''."""
-    lookup: Callable[[str], str | None] = {}.get
+    lookup: Callable[[str], str | None] = dict[str, str]().get
     if len(keys) and (system, kind) in _CMS_LISTS:
         lookup = _cms_list(_CMS_LISTS[system, kind]).get
     elif kind == "diagnoses" and system in ("icd9", "icd10"):

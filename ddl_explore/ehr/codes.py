@@ -7,7 +7,7 @@ import pandas as pd
 
 from ddl_explore.core.errors import InputError, listed
 from ddl_explore.ehr.code_names import ICD9, ICD10, describe_codes
-from ddl_explore.ehr.source_settings import CodeSystem, Kind
+from ddl_explore.ehr.source_settings import Kind
 
 IDENTITY = ["kind", "system", "key"]
 _DOTTED = r"(\d{3}|V\d\d)\.\d{1,2}|E\d{3}\.\d|[A-Z]\d[0-9A-Z]\.[0-9A-Z]{1,4}"
@@ -27,7 +27,7 @@ def code_keys(codes: pd.Series, systems: pd.Series, kind: Kind) -> pd.Series:
     return keys.mask(is_icd, keys.str.replace(".", "")).astype(str)
 
 
-def systems_of(codes: pd.Series, declared: CodeSystem, kind: Kind) -> pd.Series:
+def systems_of(codes: pd.Series, declared: str, kind: Kind) -> pd.Series:
     """Each code's system, where a column does not give it.
 
     A V or E code that both ICD versions use, and whose dot does not tell, stays "icd9+10".

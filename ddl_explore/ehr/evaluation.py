@@ -152,12 +152,12 @@ class Tested:
         )
         marks = {sex: about["sex"] == sex for sex in about["sex"].value_counts().index[:5] if sex}
         marks |= {f"Age {band}": bands == band for band in _AGE_BANDS if (bands == band).any()}
+        if not marks:
+            return pd.DataFrame()
         scores = self.scores[self.settings.model]
         main = measures(targets, self.rows, scores, self.folds)[0]
         members = [marked.to_numpy() for marked in marks.values()]
-        resampled = (
-            self._resampled([partial(_within, main, marked) for marked in members]) if marks else []
-        )
+        resampled = self._resampled([partial(_within, main, marked) for marked in members])
         rows = []
         for name, marked, column in zip(marks, members, resampled, strict=True):
             own = self.rows[marked & self.once]

@@ -134,7 +134,7 @@ def results_of(examples: Examples, trial: Trial, fitted: Fit) -> dict[str, np.nd
             : code_count(examples.cohort.codes)
         ]
         found["profiles"] = (
-            np.where(token >= 0, raised[:, token], 0) * mixtures.any(axis=0)[:, None]
+            np.where(token >= 0, raised[:, token], 0) * (mixtures.max(axis=0) > 0)[:, None]
         )
         found["active"] = np.array(np.median(np.count_nonzero(mixtures, axis=1)))
     return found

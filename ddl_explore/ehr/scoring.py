@@ -46,7 +46,7 @@ def read_like(model: Model, source: Source, mapping: ColumnMapping | None = None
     """Read new visits as the model's own were read, as far as they have the same columns."""
     own, given = model.mapping, (mapping or ColumnMapping()).model_dump(exclude_unset=True)
     if not isinstance(source, pd.DataFrame) and recognise(source) != TABLE:
-        return read_cohort(source, ColumnMapping(**{"include": own.include} | given))
+        return read_cohort(source, ColumnMapping(include=own.include).but(**given))
     table = read_visit_table(source)
     same = own.columns() and all(map(table.find, own.columns()))
     inherited = own.model_dump(

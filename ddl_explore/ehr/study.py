@@ -70,7 +70,9 @@ def train(
     progress.part(0.92, 1, "Describing the result")
     tested = None
     if predicts:
-        by_model = {} if small else {settings.model: [results_of(examples, main, fitted)]}
+        by_model: dict[str, list[Result]] = (
+            {} if small else {settings.model: [results_of(examples, main, fitted)]}
+        )
         for trial, result in zip(compared, results[len(replicas) :], strict=True):
             by_model.setdefault(trial.model, []).append(result)
         tested = _tested(examples, settings, folds, by_model)

@@ -62,7 +62,7 @@ class Targets:
         known = self.values[rows][self.labelled[rows]]
         yes, unknown = (
             np.bincount(known.indices, chosen, len(self.names)).astype(int)
-            for chosen in (known.data == 1, np.isnan(known.data))
+            for chosen in (np.nan_to_num(known.data), np.isnan(known.data))
         )
         return yes, known.shape[0] - yes - unknown
 

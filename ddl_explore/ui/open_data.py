@@ -11,6 +11,11 @@ from ddl_explore.workspace.open_data import OPEN_DATA
 from ddl_explore.workspace.store import Kind
 
 
+def page_progress() -> Progress:
+    bar = st.progress(0.0)
+    return Progress(lambda update: bar.progress(update.fraction, update.stage or "Loading…"))
+
+
 def offer(kind: Kind, load: Callable[[Path, str, Progress], str], *, expanded: bool) -> None:
     """`load` stores a downloaded folder under a name, and returns the dataset's id."""
     offered = {name: data for name, data in OPEN_DATA.items() if data.kind == kind}
@@ -21,10 +26,7 @@ def offer(kind: Kind, load: Callable[[Path, str, Progress], str], *, expanded: b
             if clicked:
                 from ddl_explore.workspace.downloads import download
 
-                bar = cell.progress(0.0)
-                progress = Progress(
-                    lambda update, bar=bar: bar.progress(update.fraction, update.stage)
-                )  # type: ignore[misc]
+                progress = page_progress()
                 folder = download(name, workspace(), progress=progress.part(0, 0.7, "Downloading…"))
                 choose(kind, load(folder, data.title, progress.part(0.7, 1, "Loading…")))
                 st.rerun()

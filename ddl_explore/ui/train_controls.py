@@ -58,7 +58,7 @@ def train_controls(dataset: str, examples: Examples, last: TrainSettings) -> Tra
     controls = Controls(
         TrainSettings,
         f"{dataset} {preset}",
-        last if preset == last.preset else TrainSettings(preset=preset),
+        last if preset == last.preset else TrainSettings.model_validate({"preset": preset}),
     )
     for cell, name in zip(st.columns(3, gap="large"), ("atoms", "lambda1", "lambda2"), strict=True):
         if name in reads:

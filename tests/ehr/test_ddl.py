@@ -10,7 +10,7 @@ import ddl_explore as ddl
 from ddl_explore.core.training import seeded
 from ddl_explore.ehr.histories import Histories
 from ddl_explore.ehr.models.base import Shape
-from ddl_explore.ehr.models.ddl import _DECODER_GAIN, DDL
+from ddl_explore.ehr.models.ddl import DDL, DECODER_GAIN, reconstruction_loss
 from ddl_explore.ehr.models.recurrent import RETAIN
 from ddl_explore.ehr.models.steps import Step
 from ddl_explore.ehr.models.visits import Visits
@@ -106,7 +106,7 @@ def test_eq_2_to_8_match_numpy(network):
     q = 1 / (
         1
         + np.exp(
-            -(_DECODER_GAIN * r @ d.T @ model.decoder.weight.numpy().T + model.decoder.bias.numpy())
+            -(DECODER_GAIN * r @ d.T @ model.decoder.weight.numpy().T + model.decoder.bias.numpy())
         )
     )
     rates = np.stack([patient.mean(axis=0) for patient in patients])
@@ -154,3 +154,16 @@ def test_retain_equals_both_attentions_worked_out_patient_by_patient(network):
         return model.output((alpha * beta * vectors).sum(0))
 
     torch.testing.assert_close(model(visits), torch.stack([alone(each) for each in patients]))
+
+
+def test_eq_4s_gradient_matches_finite_differences(network):
+    model, visits, _ = network
+    logits = torch.randn(
+        len(visits),
+        model.shape.codes,
+        dtype=torch.float64,
+        generator=torch.Generator().manual_seed(0),
+    )
+    assert torch.autograd.gradcheck(
+        lambda each: reconstruction_loss(each, visits), logits.requires_grad_(), fast_mode=True
+    )

@@ -189,7 +189,8 @@ def test_a_step_mixes_no_devices_and_reads_nothing_back(outcomes, model):
     with Operations() as recorded:
         network.losses(step)["training"].backward()
     assert len(recorded.seen) > 20
-    assert [name for name, devices in recorded.seen if "cpu" in devices] == []
+    # A packed sequence keeps its batch sizes on the host, and reads the first of them there.
+    assert {name for name, devices in recorded.seen if "cpu" in devices} <= {"aten.select.int"}
 
 
 @pytest.mark.gpu

@@ -38,11 +38,16 @@ def test_planted_phenotypes_come_back_as_stable_prototypes(study):
 
 def test_too_many_prototypes_are_marked(examples):
     groups = ddl.train(examples, QUICK.but(atoms=20, hidden_units=32, check_stability=True)).groups
-    assert (groups["warning"] != "").sum() >= 8
+    assert (groups["warning"] != "").sum() >= 8 and (groups["warning"] == "dead").any()
+    halved = ddl.train(
+        examples, QUICK.but(model="dictlearn", atoms=24, check_stability=True)
+    ).groups
     assert (
-        groups["warning"].str.contains("unstable").any()
-        and groups["warning"].str.contains("duplicate of").any()
+        halved["warning"].str.contains("unstable").tolist()
+        == ((halved["stability"] < 0.8) & (halved["patients"] > 0)).tolist()
     )
+    assert halved["warning"].str.contains("unstable").any()
+    assert halved["warning"].str.contains("duplicate of").any()
 
 
 def test_a_prototype_that_one_half_lacks_does_not_replicate():

@@ -5,8 +5,9 @@ from scipy.stats import binomtest
 from sklearn.metrics import cohen_kappa_score
 
 import ddl_explore as ddl
+from ddl_explore.core.metrics import binomial_interval
 from ddl_explore.reports.relabelled import final_labels
-from ddl_explore.waveforms.audit import allocate, binomial_interval, kappa, stratified_interval
+from ddl_explore.waveforms.audit import allocate, kappa, stratified_interval
 
 SIZES = np.array([75_000, 8000, 7000, 7000, 300])
 

@@ -1,5 +1,7 @@
 """Deep Dictionary Learning: the network and its losses (the paper's section 2)."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -14,10 +16,10 @@ from ddl_explore.ehr.models.visits import VisitEncoder, Visits
 from ddl_explore.ehr.settings import TrainSettings
 from ddl_explore.ehr.sparse_coding import sparse_code
 
-_TRAINING_ITERATIONS = 20
+_TRAINING_ITERATIONS = 15
 _SCORING_ITERATIONS = 100
 # Codes are below 1, so useful weights are large. Adam would take many epochs to grow them.
-_PREDICTOR_GAIN, _DECODER_GAIN = 5.0, 3.0
+_PREDICTOR_GAIN, DECODER_GAIN = 5.0, 3.0
 
 
 class DDL(PrototypeModel):
@@ -53,6 +55,8 @@ class DDL(PrototypeModel):
         self.register_buffer("blend", torch.ones(1))
         # With many outputs the prediction loss is their sum, and would drown the other losses.
         self.outcome_scale = 1.0
+        # A few labels, seen again and again, would bend the prototypes to their own patients.
+        self.prototype_scale = 1.0
 
     @property
     def dictionary(self) -> Tensor:
@@ -69,7 +73,7 @@ class DDL(PrototypeModel):
     def decode(self, codes: Tensor, dictionary: Tensor) -> Tensor:
         """Eq. 3 before its sigmoid: W D r, plus a bias that holds what all patients share."""
         return torch.addmm(
-            self.decoder.bias, codes, (self.decoder.weight @ dictionary).T, alpha=_DECODER_GAIN
+            self.decoder.bias, codes, (self.decoder.weight @ dictionary).T, alpha=DECODER_GAIN
         )
 
     def predict(self, codes: Tensor) -> Tensor:
@@ -106,9 +110,9 @@ class DDL(PrototypeModel):
                 outcome_loss(self.shape.kind, logits, step.truth) / labelled
             )
             if settings.direct_path:
-                logits = logits + self.sequence(state[:labelled])
+                logits = logits.detach() + self.sequence(state[:labelled])
                 terms["prediction"] = outcome_loss(self.shape.kind, logits, step.truth) / labelled
-                loss = loss + terms["prediction"]
+                loss = self.prototype_scale * loss + terms["prediction"]
             total = total + settings.eta_c * self.outcome_scale * loss
         return {"training": total, **terms}
 
@@ -180,9 +184,20 @@ def projection_loss(
 
 def reconstruction_loss(logits: Tensor, visits: Visits) -> Tensor:
     """Eq. 4: cross-entropy against each code's rate per visit, summed over codes."""
-    rates = logits.new_zeros(logits.numel()).index_add_(
-        0, visits.cell, visits.share.to(logits.dtype)
-    )
-    return functional.binary_cross_entropy_with_logits(
-        logits, rates.view_as(logits), reduction="sum"
-    ) / len(logits)
+    return _CrossEntropy.apply(logits, visits.cell, visits.share.to(logits.dtype)) / len(logits)
+
+
+class _CrossEntropy(torch.autograd.Function):
+    """Σ softplus(z) − rate × z, whose gradient is σ(z) − rate. Most rates are 0, and are not built."""
+
+    @staticmethod
+    def forward(context: Any, logits: Tensor, cell: Tensor, share: Tensor) -> Tensor:
+        chance = logits.sigmoid()
+        loss = -(1 - chance).clamp_min_(1e-7).log_().sum() - logits.flatten()[cell] @ share
+        chance.view(-1).index_add_(0, cell, share, alpha=-1)
+        context.save_for_backward(chance)
+        return loss
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return context.saved_tensors[0] * gradients[0], None, None

@@ -15,11 +15,12 @@ from torch.nn import functional
 from ddl_explore.core.progress import Progress
 from ddl_explore.core.training import train
 from ddl_explore.ehr.models.base import Learned, Problem
-from ddl_explore.ehr.models.ddl import DDL, reconstruction_loss
+from ddl_explore.ehr.models.ddl import DDL, DECODER_GAIN, reconstruction_loss
 from ddl_explore.ehr.models.dictionaries import SAMPLE, factorise, loadings
 from ddl_explore.ehr.models.forecast import forecast_directions
-from ddl_explore.ehr.models.linear import history_features
+from ddl_explore.ehr.models.linear import Regression, history_features
 from ddl_explore.ehr.models.steps import Step, step_stream, train_to_best, weighted
+from ddl_explore.ehr.targets import Targets
 
 Anchors = Callable[[np.ndarray], np.ndarray]
 _PRETRAINING_STEPS = 50
@@ -61,6 +62,8 @@ def fit_ddl(model: DDL, problem: Problem, progress: Progress) -> Learned:
         validate,
         progress.part(0.2, 0.85 if direct else 1, "Training"),
     )
+    if model.decodes:
+        _finish_decoder(model, problem)
     logits = model.over(model, histories, held_out) if len(labelled) else np.zeros((0, 1))
     if direct:
         logits = _add_direct_path(
@@ -80,6 +83,7 @@ def _start(model: DDL, problem: Problem) -> Anchors | None:
     if len(problem.labelled):
         start = targets.base_logits(problem.labelled)
         model.predictor.bias.copy_(torch.from_numpy(start))
+        model.prototype_scale = len(problem.labelled) / (len(problem.labelled) + 5000)
         if len(start) > 1:
             rate = np.exp(start) if targets.kind == "classes" else special.expit(start)
             model.outcome_scale = 1 / max(1.0, float(special.entr(rate).sum()))
@@ -136,6 +140,28 @@ def _pretrain(model: DDL, problem: Problem, anchors: Anchors | None, progress: P
             means = KMeans(settings.atoms, n_init=3, random_state=settings.seed).fit(sample)
         model.directions.data.copy_(functional.normalize(torch.tensor(means.cluster_centers_)).T)
     run(model.losses, progress.part(0 if anchors else 0.4, 1, "Pre-training the dictionary"))
+
+
+def _finish_decoder(model: DDL, problem: Problem) -> None:
+    """Solve Eq. 4 for the likeliest codes' weights, with the sparse codes fixed.
+
+    Training stops when the outcome is learned, which can leave probabilities well off.
+    """
+    rows = problem.one_each(15_000)
+    mixtures = model.mixtures(problem.histories, rows)
+    likeliest = np.argsort(-model.decoded(np.diag(mixtures.max(axis=0))).max(axis=0), kind="stable")
+    chosen = likeliest[: min(400, 16 * model.settings.atoms)]
+    rates = Targets(
+        "codes",
+        tuple(map(str, chosen)),
+        problem.histories.rates(rows)[:, chosen],
+        np.ones(len(rows), bool),
+    )
+    dictionary = model.dictionary.detach().cpu().numpy()
+    basis = np.linalg.svd(dictionary, full_matrices=False)[0]
+    weight, bias = Regression(mixtures @ dictionary.T @ basis, rates).solve(100.0)
+    model.decoder.weight.data[chosen] = model.slope.new_tensor((basis @ weight).T / DECODER_GAIN)
+    model.decoder.bias.data[chosen] = model.slope.new_tensor(bias)
 
 
 def _add_direct_path(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from ddl_explore.ehr.models.base import Learned, Predictor, Problem, Shape, outc
 from ddl_explore.ehr.settings import TrainSettings
 from ddl_explore.ehr.targets import Targets, probabilities
 
-Matrix = sparse.csr_array | np.ndarray
+Matrix: TypeAlias = sparse.csr_array | np.ndarray
 # The prior variance of a weight: scikit-learn's C.
 VARIANCES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
 VIEWS = 3

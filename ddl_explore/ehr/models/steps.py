@@ -56,10 +56,11 @@ def step_stream(
     A batch is cut once and stays on the device, unless the cohort is too large for that.
     """
     histories, size, device = problem.histories, model.settings.batch_size, model.slope.device
-    with_label, without = (
-        plan_batches(rows, histories.lengths, size, problem.rng) for rows in (labelled, unlabelled)
+    with_label = plan_batches(labelled, histories.lengths, size, problem.rng)
+    without = plan_batches(
+        unlabelled, histories.lengths, max(size // 4, size - len(labelled)), problem.rng
     )
-    count = max(len(with_label), min(len(without), 100)) if len(labelled) else len(without)
+    count = max(len(with_label), min(len(without), 200)) if len(labelled) else len(without)
     kept: dict[int, Step] = {}
     room = _KEPT_EVENTS
 

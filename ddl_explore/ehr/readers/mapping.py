@@ -9,7 +9,7 @@ from ddl_explore.core.paths import files_in, local_path, unpacked
 from ddl_explore.core.table_files import TABLE_FILE, read_table
 from ddl_explore.core.tables import Source, Table, name_key
 from ddl_explore.ehr.code_names import guess_code_system
-from ddl_explore.ehr.source_settings import CodeSystem, ColumnMapping
+from ddl_explore.ehr.source_settings import CodeSystem, ColumnMapping, Kind
 
 PATIENT_NAMES = (
     *("patient_id", "subject_id", "person_id", "patient_nbr", "patient_number", "patient"),
@@ -47,7 +47,7 @@ _CODE_COLUMNS = {
     "procedures": r"(icd(9|10)?)?(proc|procedure|prcdr|px|hcpcs|cpt)(code|cd)?\d*",
     "drugs": r"(drug|medication|ndc|atc|rx)(code|cd|name)?\d*",
 }
-KIND_FIELDS = {
+KIND_FIELDS: dict[Kind, str] = {
     "diagnoses": "code_columns",
     "procedures": "procedure_columns",
     "drugs": "drug_columns",
@@ -72,7 +72,7 @@ def read_visit_table(source: Source) -> Table:
         return read_table(path, known_names=names, compact=True)
 
 
-def guess_mapping(table: Table, include: tuple[str, ...] = ("diagnoses",)) -> ColumnMapping:
+def guess_mapping(table: Table, include: tuple[Kind, ...] = ("diagnoses",)) -> ColumnMapping:
     """Guess from the columns' names. An id is never taken for the order of visits."""
     fields: dict = {name: table.find(*names) for name, names in _OTHER_NAMES.items()}
     for kind in include:

@@ -1,6 +1,7 @@
 """Any long or wide table of coded visits."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -174,7 +175,7 @@ def _add_codes(
             blank = per_value(cells, lambda texts: texts.str.lower().isin(blanks)).to_numpy()
             placeholders += cells[blank & (cells != "")].tolist()
             kept = ~blank if blank.any() else slice(None)
-            beside = {
+            beside: dict[str, Any] = {
                 name: table.cells[other][kept]
                 for name, other in (
                     ("name", mapping.name_column),
@@ -187,7 +188,9 @@ def _add_codes(
             # These hold the codes of another system, which ICD's procedures could be taken for.
             own = "other" if name_key(column).startswith(("hcpcs", "cpt")) else system
             extract.coded.append(
-                Coded(kind, visit[kept], time[kept], cells[kept], **{"system": own} | beside)
+                Coded(
+                    kind, visit[kept], time[kept], cells[kept], beside.pop("system", own), **beside
+                )
             )
     if placeholders:
         words = listed(dict.fromkeys(placeholders))
