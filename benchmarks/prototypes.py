@@ -106,6 +106,10 @@ def main() -> None:
             for seed in SEEDS
         ],
     )
+    # One near tie decides between about 0.9 and 0.99, so five splits say little about the mean.
+    report(
+        "Fifteen more splits", [stability(examples, "DDL", ALONE, seed) for seed in range(6, 21)]
+    )
     claims = ddl.read_examples(
         DATA / "ehr" / "desynpuf",
         design=ddl.Design(task="next-visit", codes=("428*",), grouping="three-digit"),

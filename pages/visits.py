@@ -3,7 +3,7 @@ from pathlib import Path
 import streamlit as st
 
 from ddl_explore.core.progress import Progress
-from ddl_explore.ehr.readers import TABLE, read_cohort
+from ddl_explore.ehr.readers import TABLE, UCI, read_cohort
 from ddl_explore.ehr.source_settings import ColumnMapping
 from ddl_explore.ui import open_data, results, visit_sources
 from ddl_explore.ui.datasets import delete_button
@@ -45,7 +45,7 @@ if source := visit_sources.source_input(f"visits {imports}"):
         )
     else:
         paragraph(f"is recognised as {layout}.", lead=source.name)
-        reading = visit_sources.layout_controls(source.version)
+        reading = {} if layout == UCI else visit_sources.layout_controls(source.version)
         ready = reading.get("include", True)
     if st.button("Load these visits", type="primary", disabled=not ready):
         with st.spinner("Loading…"), source.path() as path:

@@ -135,7 +135,9 @@ class App:
         self.settle()
 
     def sees(self, words, seconds=60):
-        expect(self.page.get_by_text(words).first).to_be_visible(timeout=seconds * 1000)
+        expect(self.page.get_by_text(words).filter(visible=True).first).to_be_visible(
+            timeout=seconds * 1000
+        )
 
     def download(self, name):
         with self.page.expect_download() as started:

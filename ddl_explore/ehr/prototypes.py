@@ -6,6 +6,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from ddl_explore.ehr.models.base import PrototypeModel
 
+_STRATA = (np.arange(20) + 0.5) / 20
+
 
 def leading_prototype(mixtures: np.ndarray) -> np.ndarray:
     """The atom with the largest weight in each sparse code, or -1 where none is active."""
@@ -20,11 +22,19 @@ def typical_weights(mixtures: np.ndarray) -> np.ndarray:
 
 
 def decode_atoms(model: PrototypeModel, mixtures: np.ndarray) -> np.ndarray:
-    """Eq. 3 on each atom alone, at its typical weight: (atoms, codes) probabilities per visit.
+    """Eq. 3 on each atom alone: (atoms, codes) probabilities per visit.
 
-    A weight of 1 is more than any patient has, and would overstate every probability.
+    They are averaged over the weights that the atom has in the patients whom it leads. A weight
+    of 1 is more than any patient has, and would overstate every probability.
     """
-    return model.decoded(np.diag(typical_weights(mixtures)))
+    leading, typical = leading_prototype(mixtures), typical_weights(mixtures)
+    weights = [
+        np.quantile(mixtures[leading == atom, atom] if atom in leading else typical[atom], _STRATA)
+        for atom in range(mixtures.shape[1])
+    ]
+    return np.mean(
+        [model.decoded(np.diag(each)) for each in np.array(weights, np.float32).T], axis=0
+    )
 
 
 def match_profiles(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

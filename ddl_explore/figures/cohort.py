@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 from ddl_explore.ehr.cohort import Cohort
 from ddl_explore.ehr.times import format_times
 from ddl_explore.figures.style import (
+    BELOW,
     GREY,
     PALETTE,
     axis,
@@ -114,7 +115,8 @@ def course(visits: pd.DataFrame, names: dict[int, str]) -> go.Figure:
         )
     return figure(
         traces,
-        height=400,
+        height=460,
+        legend=BELOW,
         barmode="stack",
         showlegend=True,
         xaxis=axis("After visit", dtick=1 + len(steps) // 15),
@@ -135,7 +137,7 @@ def contribution_bars(contributions: pd.DataFrame, count: int = 12) -> go.Figure
     trace = bars(labels, values, [PALETTE[int(value > 0)] for value in values])
     return figure(
         [trace],
-        height=400,
+        height=420,
         xaxis=axis("Change in the log odds", hoverformat="+.3f"),
         yaxis=rows_axis(),
     )

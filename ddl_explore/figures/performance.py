@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from ddl_explore.core.metrics import binomial_interval
 from ddl_explore.ehr.results import Study
 from ddl_explore.ehr.settings import TITLES
-from ddl_explore.figures.style import GREY, PALETTE, axis, figure, line
+from ddl_explore.figures.style import BELOW, GREY, PALETTE, axis, figure, line
 
 _POINTS = 120
 
@@ -71,8 +71,7 @@ def _curves(
 def _framed(
     traces: list[dict[str, Any]], xaxis: dict[str, Any], yaxis: dict[str, Any]
 ) -> go.Figure:
-    legend = {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"}
-    return figure(traces, height=420, xaxis=xaxis, yaxis=yaxis, legend=legend)
+    return figure(traces, height=420, xaxis=xaxis, yaxis=yaxis, legend=BELOW)
 
 
 def _guide(x: list[float], y: list[float], name: str = "") -> dict[str, Any]:

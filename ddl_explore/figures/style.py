@@ -14,6 +14,7 @@ PALETTE = (
 )
 GREY = "#9AA0A6"
 GRID = "rgba(128,128,128,0.18)"
+BELOW = {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"}
 NO_LABEL = "(no label)"
 CONFIG = {
     "displaylogo": False,
@@ -49,7 +50,7 @@ def text(words: str, width: int = 60) -> str:
 def axis(title: str = "", /, **options: Any) -> dict[str, Any]:
     wrapped = "<br>".join(textwrap.wrap(title, 60))
     plain = {"gridcolor": GRID, "zeroline": False, "automargin": True}
-    return {"title": {"text": wrapped, "standoff": 6}, **plain, **options}
+    return {"title": {"text": wrapped, "standoff": 12}, **plain, **options}
 
 
 def figure(traces: list[dict[str, Any]], *, height: int, **layout: Any) -> go.Figure:

@@ -112,7 +112,7 @@ def _prototypes(study: Study) -> str:
         return ""
     words = (
         "Each patient was assigned to the prototype with the largest weight. Each prototype was "
-        "decoded at its mean weight in those patients."
+        "decoded alone, and averaged over its weights in those patients."
     )
     if study.groups["stability"].notna().any():
         words += (

@@ -117,8 +117,9 @@ def prototype_cards(study: Study, notes: Notes) -> str:
 
 CARD_LEGEND = (
     "Each patient belongs to the prototype with the largest weight in the latest history. "
-    "Probability is the decoded chance of the code at one visit, Observed is its real rate per "
-    "visit in those patients, and Lift is the probability over the cohort's rate. Stability is "
+    "Probability is the decoded chance of the code at one visit, with this prototype alone. "
+    "Observed is its real rate per visit in those patients, who may have other prototypes too. "
+    "Lift is the probability over the cohort's rate. Stability is "
     "the cosine between its versions in two halves of the patients: 1 is identical, and under 0.8 "
     "is marked unstable. Odds compare the prototype alone with no prototype. They are not causal."
 )

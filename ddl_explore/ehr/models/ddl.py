@@ -19,7 +19,7 @@ from ddl_explore.ehr.sparse_coding import sparse_code
 _TRAINING_ITERATIONS = 15
 _SCORING_ITERATIONS = 100
 # Codes are below 1, so useful weights are large. Adam would take many epochs to grow them.
-_PREDICTOR_GAIN, DECODER_GAIN = 5.0, 3.0
+_PREDICTOR_GAIN, DECODER_GAIN = 10.0, 3.0
 
 
 class DDL(PrototypeModel):

@@ -25,6 +25,9 @@ from ddl_explore.ehr.targets import Targets
 Anchors = Callable[[np.ndarray], np.ndarray]
 _PRETRAINING_STEPS = 50
 _SLIGHT = 1.25
+# The outcome may lean on the prototypes only so much: more, and they decode to what no patient has.
+_SHAPING = 0.2
+_DECODER_VARIANCE = 20.0
 _BLENDS = np.linspace(0.1, 1, 10)
 
 
@@ -83,7 +86,7 @@ def _start(model: DDL, problem: Problem) -> Anchors | None:
     if len(problem.labelled):
         start = targets.base_logits(problem.labelled)
         model.predictor.bias.copy_(torch.from_numpy(start))
-        model.prototype_scale = len(problem.labelled) / (len(problem.labelled) + 5000)
+        model.prototype_scale = _SHAPING * len(problem.labelled) / (len(problem.labelled) + 5000)
         if len(start) > 1:
             rate = np.exp(start) if targets.kind == "classes" else special.expit(start)
             model.outcome_scale = 1 / max(1.0, float(special.entr(rate).sum()))
@@ -159,7 +162,7 @@ def _finish_decoder(model: DDL, problem: Problem) -> None:
     )
     dictionary = model.dictionary.detach().cpu().numpy()
     basis = np.linalg.svd(dictionary, full_matrices=False)[0]
-    weight, bias = Regression(mixtures @ dictionary.T @ basis, rates).solve(100.0)
+    weight, bias = Regression(mixtures @ dictionary.T @ basis, rates).solve(_DECODER_VARIANCE)
     model.decoder.weight.data[chosen] = model.slope.new_tensor((basis @ weight).T / DECODER_GAIN)
     model.decoder.bias.data[chosen] = model.slope.new_tensor(bias)
 

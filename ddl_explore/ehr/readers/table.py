@@ -14,6 +14,7 @@ from ddl_explore.core.tables import (
     is_blank,
     name_key,
     per_value,
+    to_numbers,
 )
 from ddl_explore.ehr.cohort import TimeKind
 from ddl_explore.ehr.readers.assembly import Coded, Extract, ages
@@ -129,6 +130,8 @@ def _add_demographics(
     if column := mapping.age_column:
         years = ages(table.cells[column])
         table.refuse(column, years.isna() & ~is_blank(table.cells[column]), "is not an age")
+        if (years.notna() & to_numbers(table.cells[column]).isna()).any():
+            extract.notes.append("An age band counts as its middle, and an age such as > 89 as 90.")
         visits["age"] = _per_visit(np.fmin, years.to_numpy(), visit)
     if column := mapping.died_column:
         visits["died"] = _per_visit(np.fmax, table.yes_or_no(column).to_numpy(), visit)
