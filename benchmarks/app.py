@@ -1,5 +1,6 @@
 """What the user waits for in the app, in Chromium without WebGL, on MIT-BIH and the UCI data."""
 
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import ddl_explore as ddl
-from benchmarks.common import MITDB, SEVERITY, UCI, report, tenfold, timed
+from benchmarks.common import MITDB, SEVERITY, UCI, measured_command, report, tenfold, timed
 from ddl_explore.workspace.phenotyping import TrainStep, add_visits
 from ddl_explore.workspace.recordings import add_recordings
 from ddl_explore.workspace.relabelling import RelabelStep
@@ -118,12 +119,26 @@ def main() -> None:
 
         report("Seconds", rows)
 
-        # Only the number of points matters here, so the map is a rough one.
-        rough = ddl.RelabelSettings(symbols=SEVERITY, training_steps=90, iterations=60, rule="mode")
-        dataset = add_recordings(workspace, tenfold(recordings), "tenfold")
-        RelabelStep(dataset=dataset, settings=rough).run(workspace)
+        large = add_recordings(workspace, tenfold(recordings), "tenfold")
+        sizes = {"104,513 beats": str(workspace.manifest(run).dataset), "1,045,130 beats": large}
+        report(
+            "From stored records to stored suggestions",
+            [
+                {
+                    "case": case,
+                    **measured_command("-m", "benchmarks.app", str(workspace.root), dataset),
+                }
+                for case, dataset in sizes.items()
+            ],
+        )
         report("Seconds", review_times(app, "1,045,130 beats"))
 
 
+def relabel(root: str, dataset: str) -> None:
+    """With settings of its own, so that no stage is already there."""
+    settings = ddl.RelabelSettings(symbols=SEVERITY[::-1], seed=1)
+    RelabelStep(dataset=dataset, settings=settings).run(ddl.Workspace(root))
+
+
 if __name__ == "__main__":
-    main()
+    relabel(*sys.argv[1:]) if sys.argv[1:] else main()

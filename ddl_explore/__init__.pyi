@@ -25,8 +25,16 @@ from .ehr.settings import TrainSettings as TrainSettings
 from .ehr.source_settings import ColumnMapping as ColumnMapping
 from .ehr.study import train as train
 from .ehr.synthetic import synthetic_visits as synthetic_visits
+from .figures.cohort import contribution_bars as contribution_bars
 from .figures.experiments import experiment_figure as experiment_figure
+from .figures.performance import calibration as calibration
+from .figures.performance import roc_curves as roc_curves
+from .figures.performance import scores_for as scores_for
 from .figures.phenotyping import prototype_heatmap as prototype_heatmap
+from .figures.segment_map import labelled_map as labelled_map
+from .figures.style import show as show
+from .figures.waveforms import denoising as denoising
+from .figures.waveforms import group_waveforms as group_waveforms
 from .reports.experiment_tables import compare_studies as compare_studies
 from .reports.experiment_tables import experiment_table as experiment_table
 from .reports.relabelled import burden_table as burden_table

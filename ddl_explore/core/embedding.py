@@ -32,12 +32,17 @@ def embed(
     if len(distinct) < 5:
         points = np.column_stack([np.arange(len(distinct)) * 10.0, np.zeros(len(distinct))])
         return Embedding(points[copy_of].astype(np.float32), firsts[copy_of][:, None], threads)
-    count = min(3 * settings.perplexity, len(distinct) - 1)
+    count = min(_reach(distinct) * settings.perplexity, len(distinct) - 1)
     rows, distances = nearest_neighbours(distinct, count, settings.seed)
     lay_out = _tsne if settings.map_method == "tsne" else _umap
     points = lay_out(distinct, rows, distances, settings, threads, progress.part(0.2, 1))
     neighbours = firsts[rows[:, :_KEPT_NEIGHBOURS]].astype(np.int32)
     return Embedding(np.array(points, np.float32)[copy_of], neighbours[copy_of], threads)
+
+
+def _reach(codes: np.ndarray) -> int:
+    """Neighbours per unit of perplexity. On a large map the usual 3 is slower than 2, and no better."""
+    return 2 if len(codes) > 10_000 else 3
 
 
 def _tsne(
@@ -49,21 +54,21 @@ def _tsne(
     progress: Progress,
 ) -> np.ndarray:
     from openTSNE import TSNE, affinity, initialization
-    from openTSNE.nearest_neighbors import PrecomputedNeighbors
 
     logging.getLogger("openTSNE").setLevel(logging.ERROR)
     early = min(250, settings.iterations // 5)
-    every = 5
+    # Each report makes openTSNE work out its error too.
+    every = 10 if len(codes) > 300_000 else 25
     done = iter(range(every, 2 * settings.iterations, every))
 
     def report(*_: object) -> None:
         progress(next(done) / settings.iterations)
 
-    affinities = affinity.PerplexityBasedNN(
-        perplexity=min(settings.perplexity, rows.shape[1] / 3),
-        knn_index=PrecomputedNeighbors(rows, distances.astype(np.float64)),
-        n_jobs=threads,
+    perplexity = min(settings.perplexity, rows.shape[1] / _reach(codes))
+    joint = affinity.joint_probabilities_nn(
+        rows, distances.astype(np.float64), [perplexity], n_jobs=threads
     )
+    affinities = affinity.PrecomputedAffinities(joint, normalize=False)
     tsne = TSNE(
         early_exaggeration_iter=early,
         n_iter=settings.iterations - early,

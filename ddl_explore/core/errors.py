@@ -1,5 +1,7 @@
 """Errors whose message is written for the person using the product."""
 
+import errno
+import re
 from collections.abc import Iterable
 
 from pydantic import ValidationError
@@ -34,8 +36,12 @@ def explain(error: BaseException) -> str:
             f"{item['msg'].removeprefix('Value error, ').rstrip('.')}."
             for item in error.errors()
         )
-    if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
-        return "There is not enough memory. Lower the batch size, or use less data."
+    if isinstance(error, MemoryError) or re.search(
+        r"out of memory|can.t allocate memory", str(error)
+    ):
+        return "There is not enough memory. Lower the batch size or the number of units, group the codes, or use fewer channels or records. If a GPU ran out, the CPU may have more."
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG):
+        return "The disk is full. Nothing that was saved is lost: free some space and try again."
     if isinstance(error, OSError):
         return f"Could not use {error.filename or 'a file'}: {error.strerror or error}."
     return f"Something unexpected went wrong ({type(error).__name__}: {error})."

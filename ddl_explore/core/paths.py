@@ -35,6 +35,12 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
         raise InputError(f"{path.name} could not be unzipped: {error}") from error
 
 
+def unzipped_size(path: Path) -> int:
+    """As the zip declares it. Python refuses to unpack more than that."""
+    with _opened(path) as archive:
+        return sum(member.file_size for member in archive.infolist())
+
+
 def files_in(path: Path) -> list[Path]:
     """The visible files of a folder, or the file itself. A zip's are named but not unpacked."""
     if is_zip(path):
@@ -61,9 +67,10 @@ def unpacked(path: Path) -> Iterator[Path]:
         return
     with tempfile.TemporaryDirectory(prefix="ddl-explore-", ignore_cleanup_errors=True) as folder:
         with _opened(path) as archive:
-            members = archive.infolist()
-            size = sum(member.file_size for member in members)
-            if size > MAX_UNZIPPED_BYTES or len(members) > MAX_ZIPPED_FILES:
+            if (
+                unzipped_size(path) > MAX_UNZIPPED_BYTES
+                or len(archive.infolist()) > MAX_ZIPPED_FILES
+            ):
                 raise InputError(
                     f"{path.name} unpacks to over {MAX_UNZIPPED_BYTES // 2**30} GB or "
                     f"{MAX_ZIPPED_FILES:,} files. Give its folder instead."

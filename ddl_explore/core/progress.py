@@ -1,5 +1,6 @@
 """One callback for reporting progress and for stopping."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -57,7 +58,12 @@ def progress_bar() -> Iterator[Progress]:
     from tqdm import tqdm
 
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
-    with tqdm(total=1.0, bar_format=layout, leave=False, disable=None) as bar:
+    with tqdm(
+        total=1.0,
+        bar_format=layout,
+        leave=False,
+        disable=False if "ipykernel" in sys.modules else None,
+    ) as bar:
 
         def show(update: Update) -> None:
             bar.set_description_str(update.stage, refresh=False)

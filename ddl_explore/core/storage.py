@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
@@ -23,14 +23,24 @@ FORMAT_VERSION = 1
 
 @contextmanager
 def new_folder(destination: Path) -> Iterator[Path]:
-    """Build a folder aside and rename it into place, so that it is whole or absent."""
+    """Build a folder aside and rename it into place, so that it is whole or absent.
+
+    It replaces one that is there, which may be damaged, or another process's copy of the same.
+    """
     destination.parent.mkdir(parents=True, exist_ok=True)
     draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=destination.parent))
     try:
         yield draft
-        draft.rename(destination)
+        with suppress(FileNotFoundError):
+            destination.rename(f"{draft}-old")
+        try:
+            draft.rename(destination)
+        except OSError:
+            if not destination.is_dir():
+                raise
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        for aside in (draft, f"{draft}-old"):
+            shutil.rmtree(aside, ignore_errors=True)
 
 
 def replace_file(path: Path, content: bytes) -> None:
@@ -60,7 +70,7 @@ def save_value(value: Any, folder: Path) -> None:
     for name, kind in get_type_hints(type(value)).items():
         item = getattr(value, name)
         if kind is np.ndarray:
-            np.save(folder / f"{name}.npy", item, allow_pickle=False)
+            _save_array(folder / f"{name}.npy", item)
         elif kind is pd.DataFrame:
             item.to_parquet(folder / f"{name}.parquet")
         elif kind == dict[str, np.ndarray]:
@@ -71,6 +81,14 @@ def save_value(value: Any, folder: Path) -> None:
             plain[name] = TypeAdapter(kind).dump_python(item, mode="json")
     content = json.dumps({"format": FORMAT_VERSION, "fields": plain}, indent=1)
     (folder / "value.json").write_text(content, encoding="utf-8")
+
+
+def _save_array(path: Path, values: np.ndarray) -> None:
+    """NumPy's own writer does not say why a write failed, as when the disk is full."""
+    values = np.asarray(values, order="C")
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(values))
+        file.write(values.reshape(-1).view(np.uint8).data)
 
 
 def load_value(kind: type[T], folder: Path) -> T:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ from pyarrow import parquet
 
 from ddl_explore.core import limits
 from ddl_explore.core.errors import InputError, listed
-from ddl_explore.core.paths import local_path
+from ddl_explore.core.paths import local_path, unzipped_size
 from ddl_explore.core.tables import Source, Table, as_categories, name_key
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -41,6 +42,7 @@ def read_table(source: Source, *, known_names: Iterable[str] = (), compact: bool
     path = local_path(source)
     if path.suffix.lower() == ".parquet":
         with _reading(path):
+            _check_rows(path, parquet.read_metadata(path).num_rows)
             return _from_frame(path.name, frame_of(parquet.read_table(path)), compact)
     table = table_from_grid(path.name, read_grid(path, compact=compact), known_names)
     return replace(table, cells=_by_column(table.cells, as_categories)) if compact else table
@@ -176,6 +178,10 @@ def _from_frame(name: str, frame: pd.DataFrame, compact: bool) -> Table:
 def _read_excel(path: Path) -> pd.DataFrame:
     from python_calamine import CalamineError
 
+    if zipfile.is_zipfile(path) and unzipped_size(path) > limits.MAX_SPREADSHEET_BYTES:
+        raise InputError(
+            f"{path.name} unpacks to over {limits.MAX_SPREADSHEET_BYTES // 2**30} GB. Save it as CSV."
+        )
     try:
         sheets = pd.read_excel(
             path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine"
@@ -252,6 +258,10 @@ def _read_text(path: Path, kind: str) -> pd.DataFrame:
             skipinitialspace=True,
             nrows=limits.MAX_ROWS + 1,
         )
-    if len(grid) > limits.MAX_ROWS:
-        raise InputError(f"{path.name} has over {limits.MAX_ROWS:,} rows. Split it.")
+    _check_rows(path, len(grid))
     return grid
+
+
+def _check_rows(path: Path, rows: int) -> None:
+    if rows > limits.MAX_ROWS:
+        raise InputError(f"{path.name} has over {limits.MAX_ROWS:,} rows. Split it.")

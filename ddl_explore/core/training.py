@@ -4,11 +4,11 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from ddl_explore.core.errors import DDLError
 from ddl_explore.core.progress import Progress
@@ -25,10 +25,21 @@ def seeded(seed: int) -> Iterator[np.random.Generator]:
         yield np.random.default_rng(seed)
 
 
-def batches(rows: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Yield shuffled batches of `rows` for ever. With no rows, every batch is empty."""
+def batches(
+    rows: np.ndarray, size: int, rng: np.random.Generator, device: torch.device
+) -> Iterator[Tensor]:
+    """Shuffled batches of `rows` for ever. A pass is sent at once, so no step waits for the host."""
     while True:
-        yield from np.array_split(rng.permutation(rows), max(1, math.ceil(len(rows) / size)))
+        yield from (
+            torch.from_numpy(rng.permutation(rows))
+            .to(device)
+            .tensor_split(math.ceil(len(rows) / size))
+        )
+
+
+def batch_size_for(device: torch.device, usual: int, examples: int) -> int:
+    """A GPU idles on small batches. It gets up to 16 times the usual, if an epoch keeps 100 steps."""
+    return usual if device.type == "cpu" else int(np.clip(examples // 100, usual, 16 * usual))
 
 
 @contextmanager
@@ -39,6 +50,38 @@ def _swapped(weights: Sequence[Tensor], others: Sequence[Tensor]) -> Iterator[No
     yield
     for each, data in zip(weights, own, strict=True):
         each.data = data
+
+
+class _Adam:
+    """torch's AdamW step without its optimiser class, which takes two seconds to load."""
+
+    def __init__(self, weights: Sequence[Tensor], decay: dict[Tensor, float]) -> None:
+        self._groups: dict[float, list[tuple[Tensor, ...]]] = {}
+        for each in weights:
+            state = (each, torch.zeros_like(each), torch.zeros_like(each), each.new_zeros(()))
+            self._groups.setdefault(decay.get(each, 0.0), []).append(state)
+
+    @torch.no_grad()
+    def step(self, learning_rate: float) -> None:
+        for decay, group in self._groups.items():
+            if used := [(*state, grad) for state in group if (grad := state[0].grad) is not None]:
+                weights, means, squares, steps, gradients = map(list, zip(*used, strict=True))
+                adamw(
+                    weights,
+                    gradients,
+                    means,
+                    squares,
+                    [],
+                    steps,
+                    fused=True,
+                    amsgrad=False,
+                    beta1=0.9,
+                    beta2=0.999,
+                    lr=learning_rate,
+                    weight_decay=decay,
+                    eps=1e-8,
+                    maximize=False,
+                )
 
 
 def train(
@@ -81,11 +124,8 @@ def train(
     The mean of each loss in each epoch.
     """
     decay, weights = decay or {}, list(model.parameters())
-    groups: list[dict[str, Any]] = [{"params": [each for each in weights if each not in decay]}]
-    groups += [{"params": [each], "weight_decay": rate} for each, rate in decay.items()]
-    optimiser = torch.optim.AdamW(groups, lr=learning_rate, weight_decay=0.0, fused=True)
+    optimiser = _Adam(weights, decay)
     averages = [each.detach().clone() for each in weights] if averaging else []
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs * steps)
     history: History = []
     best_loss, best_epoch, best_state = math.inf, 0, None
     for epoch in range(epochs):
@@ -93,17 +133,16 @@ def train(
         seen = []
         for step in range(steps):
             losses = next_losses()
-            optimiser.zero_grad()
+            model.zero_grad()
             losses["training"].backward()
-            nn.utils.clip_grad_norm_(model.parameters(), 5.0, foreach=True)
-            optimiser.step()
+            nn.utils.clip_grad_norm_(weights, 5.0)
+            done = (epoch + step / steps) / epochs
+            optimiser.step(learning_rate * (1 + math.cos(math.pi * done * anneal)) / 2)
             for average, each in zip(averages, weights, strict=False):
                 average.lerp_(each.detach(), 1 - averaging)
-            if anneal:
-                schedule.step()
             # Kept as tensors: reading a number would make a GPU wait at every step.
             seen.append(torch.stack([loss.detach() for loss in losses.values()]))
-            progress((epoch + step / steps) / epochs)
+            progress(done)
         means = dict(zip(losses, torch.stack(seen).mean(0).tolist(), strict=True))
         model.eval()
         state = None

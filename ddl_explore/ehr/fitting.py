@@ -11,11 +11,17 @@ from scipy import special
 from ddl_explore.core.device import limited_threads, pick_device
 from ddl_explore.core.errors import InputError
 from ddl_explore.core.progress import SILENT, Progress
-from ddl_explore.core.training import History, seeded
+from ddl_explore.core.training import History, batch_size_for, seeded
 from ddl_explore.ehr.examples import Examples
 from ddl_explore.ehr.histories import Histories
 from ddl_explore.ehr.measures import scores_of
-from ddl_explore.ehr.models.base import Predictor, Problem, PrototypeModel, outcome_loss
+from ddl_explore.ehr.models.base import (
+    USUAL_BATCH,
+    Predictor,
+    Problem,
+    PrototypeModel,
+    outcome_loss,
+)
 from ddl_explore.ehr.models.catalogue import MODELS
 from ddl_explore.ehr.prototypes import decode_atoms
 from ddl_explore.ehr.settings import TrainSettings
@@ -70,7 +76,12 @@ def fit(examples: Examples, trial: Trial, progress: Progress = SILENT) -> Fit:
         problem = Problem(histories, targets, training, trial.validation, rng)
         if not len(problem.held_out if targets.kind != "none" else trial.validation):
             raise InputError("There are too few patients to keep some for validation.")
-        predictor = MODELS[trial.model](problem.shape, settings).to(pick_device(settings.device))
+        predictor = MODELS[trial.model](problem.shape, settings).to(
+            device := pick_device(settings.device)
+        )
+        predictor.batch_size = settings.batch_size or batch_size_for(
+            device, USUAL_BATCH, len(problem.labelled) or len(training)
+        )
         learned = predictor.learn(problem, progress)
         loss = np.nan
         if targets.kind != "none":

@@ -7,12 +7,14 @@ and it needs no WebGL. Selections are resolved here, from the shape that was dra
 import base64
 import io
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import plotly.graph_objects as go
 from PIL import Image
 
-from ddl_explore.figures.style import GREY, axis, blend, figure, line, text
+from ddl_explore.figures.style import GREY, axis, blend, figure, label_colours, line, text
+from ddl_explore.waveforms.review import Review
 from ddl_explore.waveforms.values import Clustering
 
 # (left, right, bottom, top), in map units.
@@ -152,4 +154,19 @@ def segment_map(
             "itemdoubleclick": False,
         },
         showlegend=True,
+    )
+
+
+def labelled_map(
+    review: Review, which: Literal["original", "suggested", "final"] = "final"
+) -> go.Figure:
+    """A review's map, coloured by one kind of label, with the mixture's ellipses."""
+    labels, result = review.labels(), review.result
+    names, colours = [*labels.names, ""], label_colours(labels.names)
+    return segment_map(
+        result.embedding.points,
+        getattr(labels, which),
+        names,
+        [colours[name] for name in names],
+        clustering=result.clustering,
     )

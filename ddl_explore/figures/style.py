@@ -97,3 +97,8 @@ def code_labels(codes: Any) -> list[str]:
         for code, name in codes[["code", "description"]].to_numpy()
     ]
     return [label + " " * labels[:place].count(label) for place, label in enumerate(labels)]
+
+
+def show(drawn: go.Figure) -> None:
+    """Draw a figure in a notebook, with no script from the web and no button that uploads it."""
+    drawn.show(renderer="plotly_mimetype", config=CONFIG, validate=False)

@@ -100,7 +100,7 @@ def _model(study: Study) -> str:
             )
     fields = type(settings).model_fields
     shown = [
-        f"{fields[name].title}: {value}"
+        f"{fields[name].title}: {'automatic' if value is None else value}"
         for name, value in settings
         if name in READS[settings.model] - {"device"}
     ]

@@ -1,5 +1,7 @@
 """What surrounds every page."""
 
+import sys
+import traceback
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -29,13 +31,16 @@ def dress(assets: Path) -> None:
 
 
 def run(page: Any) -> None:
-    """Run a page. Bad input is explained there, and stays out of the server's log."""
+    """Run a page. An error is explained there. Its text may quote patient data, so is never logged."""
     try:
         page.run()
-    except (DDLError, ValidationError) as error:
+    except Exception as error:
         show_error(error)
 
 
 def show_error(error: Exception) -> bool:
     notice(explain(error), "error")
+    if not isinstance(error, DDLError | ValidationError | OSError):
+        print(f"Traceback of a {type(error).__name__}:", file=sys.stderr)
+        traceback.print_tb(error.__traceback__)
     return True

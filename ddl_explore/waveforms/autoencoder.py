@@ -1,6 +1,7 @@
 """The denoising bidirectional LSTM autoencoder (the paper's section 3.1)."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 
 from ddl_explore.core.device import pick_device
 from ddl_explore.core.progress import SILENT, Progress
-from ddl_explore.core.training import batches, seeded, train, weights_of
+from ddl_explore.core.training import batch_size_for, batches, seeded, train, weights_of
 from ddl_explore.waveforms.segments import Segments
 from ddl_explore.waveforms.settings import AutoencoderSettings
 from ddl_explore.waveforms.values import Encoding
@@ -63,8 +64,12 @@ def squared_error(reconstructed: Tensor, clean: Tensor) -> Tensor:
     return 0.5 * (reconstructed - clean).square().mean()
 
 
-def model_input(values: np.ndarray, device: torch.device) -> Tensor:
-    return torch.from_numpy(np.clip(values, -_CLIP, _CLIP)).to(device)
+def feeder(values: np.ndarray, device: torch.device) -> Callable[[Tensor], Tensor]:
+    """Gives the segments of any rows, as a model's input. On a GPU they are all sent once."""
+    if device.type == "cpu":
+        return lambda rows: torch.from_numpy(values[rows.numpy()]).clamp_(-_CLIP, _CLIP)
+    held = torch.tensor(values, device=device).clamp_(-_CLIP, _CLIP)
+    return lambda rows: held[rows]
 
 
 def encode_segments(
@@ -79,12 +84,10 @@ def encode_segments(
     # Any part of a long window teaches as much about denoising as the whole, and sooner.
     stretch = min(length, max(256, 32 * per_step)) if segments.kind == "windows" else length
 
-    def load(rows: np.ndarray) -> Tensor:
-        return model_input(segments.values[rows], device)
-
+    load = feeder(segments.values, device)
     with seeded(settings.seed) as rng:
         model = Autoencoder(channels, per_step, settings.hidden_units).to(device)
-        stream = batches(usable, _BATCH_SIZE, rng)
+        stream = batches(usable, batch_size_for(device, _BATCH_SIZE, len(usable)), rng, device)
 
         def next_losses() -> dict[str, Tensor]:
             first = rng.integers(length - stretch + 1)
@@ -104,13 +107,16 @@ def encode_segments(
         )
         shown = rng.choice(usable, min(len(usable), 12), replace=False)
         with torch.no_grad():
-            noisy = corrupt(load(shown), settings)
-            examples = torch.stack([load(shown), noisy, model(noisy)], dim=1).cpu().numpy()
+            clean = load(torch.from_numpy(shown))
+            noisy = corrupt(clean, settings)
+            examples = torch.stack([clean, noisy, model(noisy)], dim=1).cpu().numpy()
     pooled = settings.latent == "pooled" or (settings.latent, segments.kind) == ("auto", "windows")
 
     @torch.no_grad()
     def latent(rows: np.ndarray) -> np.ndarray:
-        states = model.encode(load(rows))
+        # oneDNN trains an LSTM this small twice as fast, and runs it at half the speed.
+        with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+            states = model.encode(load(torch.from_numpy(rows)))
         if pooled:
             summaries = [states.mean(1), states.std(1, correction=0), *states.aminmax(dim=1)]
             states = torch.stack(summaries, dim=1)

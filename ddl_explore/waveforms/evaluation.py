@@ -12,8 +12,8 @@ from ddl_explore.core.errors import InputError, listed
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.splits import TEST, TRAIN, VALIDATION, split_groups
 from ddl_explore.core.tables import Source, Table
-from ddl_explore.core.training import batches, seeded, train
-from ddl_explore.waveforms.autoencoder import default_samples_per_step, in_steps, model_input
+from ddl_explore.core.training import batch_size_for, batches, seeded, train
+from ddl_explore.waveforms.autoencoder import default_samples_per_step, feeder, in_steps
 from ddl_explore.waveforms.comparison import Comparison, score_classifiers
 from ddl_explore.waveforms.decisions import ARTEFACT, UNSURE
 from ddl_explore.waveforms.labels import assign_labels
@@ -129,26 +129,29 @@ def _train_and_predict(
     # On the faint values of the paper's scaling, the LSTM long answers only the commonest label.
     spread = float(segments.values[training[:: len(training) // 2000 + 1]].std()) or 1.0
 
-    def logits(rows: np.ndarray) -> Tensor:
-        chunks = np.array_split(rows, math.ceil(len(rows) / _BATCH_SIZE))
-        return torch.cat(
-            [model(model_input(segments.values[chunk], device) / spread) for chunk in chunks]
+    load, truth = feeder(segments.values, device), torch.tensor(labels, device=device)
+    size = batch_size_for(device, _BATCH_SIZE, len(training))
+
+    def answers(rows: np.ndarray) -> np.ndarray:
+        chunks = torch.from_numpy(rows).split(size)
+        return (
+            torch.cat([model(load(chunk) / spread).argmax(dim=1) for chunk in chunks]).cpu().numpy()
         )
 
-    def loss(rows: np.ndarray) -> Tensor:
-        return nn.functional.cross_entropy(logits(rows), torch.from_numpy(labels[rows]).to(device))
+    def loss(rows: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(model(load(rows) / spread), truth[rows])
 
     def validation_error() -> float:
-        return float(np.mean(logits(validation).argmax(dim=1).cpu().numpy() != labels[validation]))
+        return float(np.mean(answers(validation) != labels[validation]))
 
     with seeded(settings.seed) as rng:
         model = Classifier(channels, per_step, len(names)).to(device)
-        stream = batches(training, _BATCH_SIZE, rng)
+        stream = batches(training, size, rng, device)
         train(
             model,
             lambda: {"training": loss(next(stream))},
             epochs=settings.epochs,
-            steps=max(_LEAST_STEPS, math.ceil(len(training) / _BATCH_SIZE)),
+            steps=max(_LEAST_STEPS, math.ceil(len(training) / size)),
             learning_rate=0.005,
             anneal=True,
             validate=validation_error,
@@ -157,4 +160,4 @@ def _train_and_predict(
             progress=progress,
         )
     with torch.no_grad():
-        return names.to_numpy()[logits(np.flatnonzero(parts == TEST)).argmax(dim=1).cpu().numpy()]
+        return names.to_numpy()[answers(np.flatnonzero(parts == TEST))]

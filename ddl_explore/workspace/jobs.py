@@ -89,12 +89,13 @@ class Job:
             status.state = "failed"
             status.message = (
                 "The work stopped without a word. The computer may have been restarted, or have "
-                "run out of memory. Nothing that you saved is lost: start it again."
+                "run out of memory or disk space. Nothing that you saved is lost: start it again."
             )
         return status
 
 
 def start_job(workspace: Workspace, step: Step) -> Job:
+    workspace.tidy()
     for old in list_jobs(workspace):
         if not (status := old.status()).is_active and time.time() > status.since + _KEPT_S:
             shutil.rmtree(old.folder, ignore_errors=True)

@@ -51,9 +51,8 @@ def add_visits(
         settings=cohort.mapping.changed() if reading is None else reading,
         facts=cohort.summary(),
     )
-    if not workspace.has(manifest.id):
-        with workspace.add(manifest) as folder:
-            save_value(cohort, folder / "cohort")
+    with workspace.add(manifest) as folder:
+        save_value(cohort, folder / "cohort")
     return manifest.id
 
 

@@ -56,7 +56,7 @@ def add_recordings(
     synthetic: bool = False,
     progress: Progress = SILENT,
 ) -> str:
-    """Store recordings as a dataset. Returns its id, which a second import repeats.
+    """Store recordings as a dataset. Returns its id. A second import repeats it, and mends it.
 
     A dataset that holds all the signals of an earlier one continues that one's review.
     """
@@ -64,8 +64,6 @@ def add_recordings(
     catalogue = _catalogue(recordings)
     marks = int(pd.util.hash_pandas_object(catalogue.annotations).sum())
     dataset = digest([record.model_dump() for record in catalogue.records], marks)
-    if workspace.has(dataset):
-        return dataset
     earlier = [
         each.facts for each in workspace.find("recordings") if {*each.facts["hashes"]} <= {*hashes}
     ]

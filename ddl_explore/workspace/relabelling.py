@@ -1,10 +1,12 @@
 """The steps of relabelling, in a workspace."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel
 
+from ddl_explore.core.errors import DDLError
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.settings import Settings
 from ddl_explore.core.storage import load_value, save_value
@@ -45,18 +47,20 @@ class RelabelStep(BaseModel):
             parents |= {"labels": self.labels} if kind is GivenLabels and self.labels else {}
             inputs = (kind.__name__, self.dataset, parents, settings.model_dump(), versions())
             stages[kind.__name__] = stage = digest(*inputs)
-            if not workspace.has(stage):
-                value = compute()
-                manifest = Manifest(
-                    id=stage,
-                    kind="stage",
-                    name=kind.__name__,
-                    dataset=self.dataset,
-                    parents=parents,
-                    settings=settings.model_dump(),
-                )
-                with workspace.add(manifest) as folder:
-                    save_value(value, folder)
+            # A stage that is absent or damaged is made again.
+            with suppress(DDLError):
+                return load_value(kind, workspace.folder(stage))
+            value = compute()
+            manifest = Manifest(
+                id=stage,
+                kind="stage",
+                name=kind.__name__,
+                dataset=self.dataset,
+                parents=parents,
+                settings=settings.model_dump(),
+            )
+            with workspace.add(manifest) as folder:
+                save_value(value, folder)
             return load_value(kind, workspace.folder(stage))
 
         labels = load_table(workspace, self.labels) if self.labels else None

@@ -3,9 +3,10 @@
 import json
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -20,6 +21,9 @@ from ddl_explore.reports.provenance import versions
 Kind = Literal[
     "visits", "recordings", "table", "study", "experiment", "stage", "relabelling", "comparison"
 ]
+
+
+_ABANDONED_S = 3600
 
 
 def new_id() -> str:
@@ -62,7 +66,12 @@ class Workspace:
         self.root = Path(root).expanduser().resolve()
         marker = self.root / "workspace.json"
         if marker.exists():
-            check_format(json.loads(marker.read_text(encoding="utf-8"))["format"], self.root)
+            try:
+                check_format(json.loads(marker.read_bytes())["format"], self.root)
+            except (ValueError, KeyError, TypeError) as error:
+                raise DDLError(
+                    f"{marker} is damaged. Delete that one file, and try again."
+                ) from error
         else:
             self.root.mkdir(parents=True, exist_ok=True)
             self.root.chmod(0o700)
@@ -119,10 +128,19 @@ class Workspace:
                 manifest.model_dump_json(indent=1), encoding="utf-8"
             )
 
+    def tidy(self) -> None:
+        """Remove what killed processes left half written, which may hold patient data."""
+        for draft in (*self.root.glob(".upload-*"), *self.root.glob("items/.draft-*")):
+            with suppress(OSError):
+                touched = max(each.stat().st_mtime for each in (draft, *draft.rglob("*")))
+                if time.time() > touched + _ABANDONED_S:
+                    shutil.rmtree(draft)
+
     def delete_dataset(self, dataset_id: str) -> None:
         """Remove a dataset and all that was made from it, except its reviewers' decisions."""
         for item in [*self.find(dataset=dataset_id), self.manifest(dataset_id)]:
             shutil.rmtree(self.folder(item.id))
+        self.tidy()
         shutil.rmtree(self.scratch(dataset_id), ignore_errors=True)
         for step in self.root.glob("jobs/*/step.json"):
             if json.loads(step.read_bytes())["dataset"] == dataset_id:

@@ -16,6 +16,8 @@ from ddl_explore.ehr.models.visits import Visits
 from ddl_explore.ehr.settings import TrainSettings
 from ddl_explore.ehr.targets import TargetKind, Targets
 
+USUAL_BATCH = 256
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -103,6 +105,7 @@ class Predictor(nn.Module, ABC):
     def __init__(self, shape: Shape, settings: TrainSettings) -> None:
         super().__init__()
         self.shape, self.settings = shape, settings
+        self.batch_size = settings.batch_size or USUAL_BATCH
         self.register_buffer("slope", torch.ones(1))
         self.register_buffer("shift", torch.zeros(shape.outputs))
         self.register_buffer("prior_shift", torch.zeros(1))

@@ -50,7 +50,7 @@ class DAPS(Predictor):
             self,
             self.losses,
             step_stream(self, problem, rows[:0], problem.training),
-            min(len(problem.training), 20 * self.settings.batch_size),
+            min(len(problem.training), 20 * self.batch_size),
             lambda: float(self.over(self._errors, histories, problem.validation[:2000]).mean()),
             progress.part(0, 0.8),
         )

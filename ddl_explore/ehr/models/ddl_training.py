@@ -44,11 +44,11 @@ def fit_ddl(model: DDL, problem: Problem, progress: Progress) -> Learned:
         def validate() -> float:
             return problem.held_out_loss(model.over(model, histories, held_out)) / len(held_out)
     else:
-        examples = min(len(problem.training), _PRETRAINING_STEPS * model.settings.batch_size)
+        examples = min(len(problem.training), _PRETRAINING_STEPS * model.batch_size)
         stream = step_stream(model, problem, labelled, problem.validation, anchors)
         checks = [
             next(stream)
-            for _ in range(min(8, math.ceil(len(problem.validation) / model.settings.batch_size)))
+            for _ in range(min(8, math.ceil(len(problem.validation) / model.batch_size)))
         ]
 
         def validate() -> float:

@@ -55,7 +55,7 @@ def step_stream(
 
     A batch is cut once and stays on the device, unless the cohort is too large for that.
     """
-    histories, size, device = problem.histories, model.settings.batch_size, model.slope.device
+    histories, size, device = problem.histories, model.batch_size, model.slope.device
     with_label = plan_batches(labelled, histories.lengths, size, problem.rng)
     without = plan_batches(
         unlabelled, histories.lengths, max(size // 4, size - len(labelled)), problem.rng
@@ -102,7 +102,7 @@ def train_to_best(
         model,
         lambda: weighted(losses, next(stream)),
         epochs=settings.epochs,
-        steps=max(LEAST_STEPS, math.ceil(examples / settings.batch_size)),
+        steps=max(LEAST_STEPS, math.ceil(examples / model.batch_size)),
         learning_rate=settings.learning_rate,
         decay={bag.weight: model.token_decay for bag in bags},
         averaging=_AVERAGING,

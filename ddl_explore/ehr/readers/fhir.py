@@ -5,6 +5,8 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +121,9 @@ def _resources(file: Path) -> Iterator[tuple[str, Any]]:
     by_line, line = ".ndjson" in file.name.lower(), 0
     try:
         with opener(file, "rb") as stream:
-            while text := (stream.readline if by_line else stream.read)(MAX_JSON_BYTES):
+            # In pieces, since one read would reserve all the memory that it may need.
+            pieces = islice(iter(partial(stream.read, 2**20), b""), MAX_JSON_BYTES // 2**20)
+            while text := stream.readline(MAX_JSON_BYTES) if by_line else b"".join(pieces):
                 line += 1
                 if len(text) == MAX_JSON_BYTES:
                     raise ValueError(f"it is over {MAX_JSON_BYTES // 2**20:,} MB")
