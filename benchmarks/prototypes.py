@@ -1,4 +1,4 @@
-"""Whether the prototypes replicate, recover what was planted, and admit it when there is nothing."""
+"""Whether the prototypes replicate, recover what was planted, and admit to finding nothing."""
 
 from dataclasses import replace
 from typing import Any

@@ -45,7 +45,8 @@ if side_by_side.open:
             }
             results.table(compare_studies(studies), "runs.csv", height="content")
             st.caption(
-                "If you pick a run by its test score, that score is too good. Pick by the sweep, which never touches the test."
+                "If you pick a run by its test score, that score is too good. Pick by the "
+                "sweep, which never touches the test."
             )
         else:
             notice("Train a model or two, and choose them here.")

@@ -15,7 +15,10 @@ shown = require_study()
 study, tested = shown.study, shown.study.evaluation
 if tested:
     paragraph(f"{study.model.outcome}.", lead="Outcome:")
-    explained = "AUROC is the chance that a test example with the outcome scores above one without, so 0.5 is guessing. Top-k recall is the share of the true codes among the k likeliest."
+    explained = (
+        "AUROC is the chance that a test example with the outcome scores above one without, so "
+        "0.5 is guessing. Top-k recall is the share of the true codes among the k likeliest."
+    )
     first, second, third = st.columns(3)
     with first:
         results.estimate(
@@ -64,7 +67,8 @@ with tab:
                 st.write(f"**{title}**")
                 results.chart(draw(scores))
         st.caption(
-            "If the labelled charts were chosen to hold more cases than usual, only the ROC curve is right until you give the true share under Train."
+            "If the labelled charts were chosen to hold more cases than usual, only the ROC "
+            "curve is right until you give the true share under Train."
         )
     elif view == "Every model" and tested:
         results.table(tested.table(), "models.csv")
@@ -76,7 +80,8 @@ with tab:
         if study.history:
             results.chart(loss_curves(study.history, 260))
             st.caption(
-                f"Trained on the {study.device.upper()}. The epoch with the lowest validation loss is kept."
+                f"Trained on the {study.device.upper()}. The epoch with the lowest validation "
+                "loss is kept."
             )
         results.table(study.splits.reset_index(names="part"), "splits.csv")
 results.recipe(*shown.step.recipe(workspace()))

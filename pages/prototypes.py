@@ -27,7 +27,8 @@ if cards.open:
     with cards:
         unled = (patients["prototype"] == 0).sum()
         st.caption(
-            f"{CARD_LEGEND} The median patient has {study.median_active:g} active, and {unled:,} patients ({unled / len(patients):.0%}) have none."
+            f"{CARD_LEGEND} The median patient has {study.median_active:g} active, and "
+            f"{unled:,} patients ({unled / len(patients):.0%}) have none."
         )
         styled(prototype_cards(study, shown.notes))
 elif heatmap.open:

@@ -109,6 +109,10 @@ class App:
         self.page.get_by_test_id("stMain").get_by_role("button", name=name, exact=True).click()
         self.settle()
 
+    def tab(self, name):
+        self.page.get_by_role("tab", name=name, exact=True).click()
+        self.settle()
+
     def tick(self, words):
         self.page.get_by_test_id("stMain").locator("label").filter(has_text=words).first.click()
         self.settle()
@@ -130,7 +134,7 @@ class App:
         self.page.evaluate("document.activeElement.blur()")
 
     def upload(self, *paths):
-        self.page.locator("input[type=file]").set_input_files(paths)
+        self.page.locator("input[type=file]").first.set_input_files(paths)
         self.page.wait_for_timeout(500)
         self.settle()
 

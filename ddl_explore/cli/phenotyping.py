@@ -61,7 +61,8 @@ def train(
         print(tested.method, tested.table().iloc[:, [0, 1, -1]].to_string(index=False), sep="\n")
         print(tested.verdict(), tested.unlabelled_verdict())
     print(
-        f"Wrote the model{f', {len(study.groups)} prototypes' * bool(len(study.groups))} and report.html to {out}."
+        f"Wrote the model{f', {len(study.groups)} prototypes' * bool(len(study.groups))} and "
+        f"report.html to {out}."
     )
 
 

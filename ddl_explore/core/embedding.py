@@ -41,7 +41,7 @@ def embed(
 
 
 def _reach(codes: np.ndarray) -> int:
-    """Neighbours per unit of perplexity. On a large map the usual 3 is slower than 2, and no better."""
+    """Neighbours per unit of perplexity. On a large map the usual 3 is slower, and no better."""
     return 2 if len(codes) > 10_000 else 3
 
 

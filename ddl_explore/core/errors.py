@@ -39,7 +39,10 @@ def explain(error: BaseException) -> str:
     if isinstance(error, MemoryError) or re.search(
         r"out of memory|can.t allocate memory", str(error)
     ):
-        return "There is not enough memory. Lower the batch size or the number of units, group the codes, or use fewer channels or records. If a GPU ran out, the CPU may have more."
+        return (
+            "There is not enough memory. Lower the batch size or the number of units, group the "
+            "codes, or use fewer channels or records. If a GPU ran out, the CPU may have more."
+        )
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG):
         return "The disk is full. Nothing that was saved is lost: free some space and try again."
     if isinstance(error, OSError):

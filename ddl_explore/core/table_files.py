@@ -180,7 +180,8 @@ def _read_excel(path: Path) -> pd.DataFrame:
 
     if zipfile.is_zipfile(path) and unzipped_size(path) > limits.MAX_SPREADSHEET_BYTES:
         raise InputError(
-            f"{path.name} unpacks to over {limits.MAX_SPREADSHEET_BYTES // 2**30} GB. Save it as CSV."
+            f"{path.name} unpacks to over {limits.MAX_SPREADSHEET_BYTES // 2**30} GB. Save it "
+            "as CSV."
         )
     try:
         sheets = pd.read_excel(

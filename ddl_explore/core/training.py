@@ -28,7 +28,7 @@ def seeded(seed: int) -> Iterator[np.random.Generator]:
 def batches(
     rows: np.ndarray, size: int, rng: np.random.Generator, device: torch.device
 ) -> Iterator[Tensor]:
-    """Shuffled batches of `rows` for ever. A pass is sent at once, so no step waits for the host."""
+    """Shuffled batches for ever. A pass is sent at once, so no step waits for the host."""
     while True:
         yield from (
             torch.from_numpy(rng.permutation(rows))
@@ -38,7 +38,7 @@ def batches(
 
 
 def batch_size_for(device: torch.device, usual: int, examples: int) -> int:
-    """A GPU idles on small batches. It gets up to 16 times the usual, if an epoch keeps 100 steps."""
+    """A GPU idles on small batches. They grow up to 16 times, while an epoch keeps 100 steps."""
     return usual if device.type == "cpu" else int(np.clip(examples // 100, usual, 16 * usual))
 
 
@@ -98,6 +98,7 @@ def train(
     validate: Callable[[], float] | None = None,
     patience: int | None = None,
     min_gain: float = 0.0,
+    least_steps: int = 0,
 ) -> History:
     """Minimise a loss with Adam.
 
@@ -115,9 +116,9 @@ def train(
         Lower the learning rate to zero along a cosine.
     validate
         Gives a loss after each epoch. The model ends with its best epoch's weights.
-    patience, min_gain
+    patience, min_gain, least_steps
         Stop when `patience` epochs in a row gain less than `min_gain`, on validation if
-        there is one and else on training.
+        there is one and else on training. Never stop before `least_steps`.
 
     Returns
     -------
@@ -158,7 +159,11 @@ def train(
         loss = means.get("validation", means["training"])
         if loss < best_loss - min_gain:
             best_loss, best_epoch, best_state = loss, epoch, state
-        elif patience is not None and epoch - best_epoch >= patience:
+        elif (
+            patience is not None
+            and epoch - best_epoch >= patience
+            and (epoch + 1) * steps >= least_steps
+        ):
             break
     if best_state is not None:
         model.load_state_dict(best_state)

@@ -26,7 +26,8 @@ def require_trainable(examples: Examples, settings: TrainSettings) -> None:
         settings.model in WITH_PROTOTYPES and patients < settings.atoms
     ):
         raise InputError(
-            f"{patients} patients are too few. Training needs {2 * LEAST_PATIENTS}, and one for each prototype."
+            f"{patients} patients are too few. Training needs {2 * LEAST_PATIENTS}, and one "
+            "for each prototype."
         )
     if targets.kind in ("none", "codes"):
         return
@@ -36,7 +37,8 @@ def require_trainable(examples: Examples, settings: TrainSettings) -> None:
             which = "" if targets.kind == "binary" else f" '{name}'"
             raise InputError(
                 f"The outcome{which} is yes in {yes:,} patients and no in {no:,}. Training and "
-                f"testing need at least {LEAST_PATIENTS} of each. The outcome is: {examples.outcome}."
+                f"testing need at least {LEAST_PATIENTS} of each. The outcome is: "
+                f"{examples.outcome}."
             )
 
 
@@ -85,7 +87,7 @@ def check_examples(examples: Examples) -> list[str]:
 def _telltales(
     in_cases: np.ndarray, in_controls: np.ndarray, cases: float, controls: float
 ) -> np.ndarray:
-    """Tokens that separate the classes, or that mark a fair part of the rarer one and little else."""
+    """Tokens that separate the classes, or mark much of the rarer one and little else."""
     if cases > controls:
         in_cases, in_controls, cases, controls = in_controls, in_cases, controls, cases
     share, other = in_cases / max(cases, 1), in_controls / controls

@@ -105,7 +105,10 @@ class Tested:
             size += f", with {targets.events(rows):,} of the rarest outcome"
         if self.folds.max() == 0:
             return f"Tested on {size}. No model saw these patients."
-        return f"Tested by {FOLDS}-fold cross-validation, done {REPEATS} times, on {size}. All tuning was inside the folds."
+        return (
+            f"Tested by {FOLDS}-fold cross-validation, done {REPEATS} times, on {size}. All "
+            "tuning was inside the folds."
+        )
 
     def table(self) -> pd.DataFrame:
         examples, targets = self.examples, self.examples.targets

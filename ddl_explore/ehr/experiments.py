@@ -43,7 +43,7 @@ _MODELS: dict[str, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class _Condition:
-    """One point on an experiment's axis. The outcomes of the `hidden` training rows are withheld."""
+    """One point on an experiment's axis. The outcomes of the `hidden` rows are withheld."""
 
     amount: float
     training: np.ndarray
@@ -121,7 +121,7 @@ def _seeds(settings: TrainSettings, count: int) -> list[int]:
 def _sweep(
     examples: Examples, settings: TrainSettings, plan: ExperimentSettings
 ) -> Iterator[tuple[dict[str, Any], Trial]]:
-    """Each setting's fit, scored on validation, and then its two halves. The test is not touched."""
+    """Each setting's fit, scored on validation, then its two halves. The test is not touched."""
     for seed in _seeds(settings, plan.repeats or 1):
         split = split_examples(examples, seed)
         scored = split.validation[examples.labelled[split.validation]]
@@ -239,7 +239,8 @@ def _some_labels(
 def _tuned_within(examples: Examples, rows: np.ndarray, seed: int) -> Split:
     if (events := examples.targets.events(rows)) < LEAST_PATIENTS:
         raise InputError(
-            f"A draw of {len(rows):,} labelled examples has only {events} of the rarest outcome. Use more labels."
+            f"A draw of {len(rows):,} labelled examples has only {events} of the rarest "
+            "outcome. Use more labels."
         )
     return split_examples(examples, seed, rows, test=False)
 

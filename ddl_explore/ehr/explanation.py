@@ -54,7 +54,7 @@ class Explainer:
         return Histories.of(examples, self._model.settings.max_visits, self._model.vocabulary)
 
     def mix(self, weights: Sequence[float]) -> tuple[pd.DataFrame, np.ndarray]:
-        """Each code's `probability` per visit for this sparse code, and each output's risk from it alone."""
+        """A sparse code's `probability` per visit for each code, and its risk for each output."""
         mixture = np.array([weights], np.float32)
         decoded = self._predictor.decoded(mixture)[0]
         codes = (

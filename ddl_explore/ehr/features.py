@@ -44,7 +44,7 @@ def choose_features(
 
 
 def _columns(cohort: Cohort, features: Sequence[str]) -> Iterator[tuple[str, pd.Series, str]]:
-    """Each feature's cells, one per visit, and the column of the visits that says when it is known."""
+    """Each feature's cells, one per visit, and whether it is known at the start or the end."""
     for name in features:
         if name == "age":
             yield name, cohort.visits["age"], "start"

@@ -25,8 +25,14 @@ def _judged(
     differences: pd.Series, overlap: float, words: tuple[str, str, str], measure: str
 ) -> str:
     if (found := _interval(differences, overlap)) is None:
-        return f"{words[2]}: the {measure} differs by {differences.mean():+.3f}, and one split gives no interval."
-    return f"{words[0 if found.low > 0 else 1 if found.high < 0 else 2]}: the {measure} differs by {found:+.3f}."
+        return (
+            f"{words[2]}: the {measure} differs by {differences.mean():+.3f}, and one split gives "
+            "no interval."
+        )
+    return (
+        f"{words[0 if found.low > 0 else 1 if found.high < 0 else 2]}: the {measure} differs by "
+        f"{found:+.3f}."
+    )
 
 
 def summarise(
@@ -82,7 +88,10 @@ def summarise_sweep(outcome: str, measure: str, runs: pd.DataFrame) -> Experimen
     fit = summary[
         summary["active"].between(1, _MOST_ACTIVE) & (summary["stability"] >= _STABLE_ENOUGH)
     ]
-    sound = f"a stability of at least {_STABLE_ENOUGH} and 1 to {_MOST_ACTIVE} active prototypes per patient"
+    sound = (
+        f"a stability of at least {_STABLE_ENOUGH} and 1 to {_MOST_ACTIVE} active prototypes per "
+        "patient"
+    )
     if fit.empty:
         best, reason = (
             summary["stability"].idxmax(),
@@ -90,7 +99,13 @@ def summarise_sweep(outcome: str, measure: str, runs: pd.DataFrame) -> Experimen
         )
     else:
         best = fit.sort_values([measure or "atoms", "stability"]).index[-1]
-        reason = f"Of the settings with {sound}, it {'predicts best on validation' if measure else 'has the most prototypes'}."
+        reason = (
+            f"Of the settings with {sound}, it "
+            f"{'predicts best on validation' if measure else 'has the most prototypes'}."
+        )
     summary["recommended"] = summary.index == best
-    verdict = f"Recommended: {summary.at[best, 'atoms']} prototypes with λ₁ = {summary.at[best, 'lambda1']:g}. {reason}"
+    verdict = (
+        f"Recommended: {summary.at[best, 'atoms']} prototypes with λ₁ = "
+        f"{summary.at[best, 'lambda1']:g}. {reason}"
+    )
     return Experiment("sweep", outcome, measure, runs, summary, verdict)

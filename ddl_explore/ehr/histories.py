@@ -59,7 +59,7 @@ class Histories:
     def of(
         cls, examples: Examples, max_visits: int = 2**31, vocabulary: pd.DataFrame | None = None
     ) -> "Histories":
-        """Tokens are rows of `vocabulary`, by default the cohort's codes. Others are passed over."""
+        """Tokens are rows of `vocabulary`, by default the cohort's codes. Others are unread."""
         cohort = examples.cohort
         available = visits_before(cohort, examples.patient, examples.time)
         lengths = np.minimum(available, max_visits)

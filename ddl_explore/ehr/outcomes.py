@@ -51,13 +51,16 @@ def table_outcome(cohort: Cohort, labels: Source | Table, settings: OutcomeSetti
     kind, values = _values(table, columns, settings)
     if (strangers := rows["patient"] < 0).any():
         ids = table.cells.loc[strangers, id_column := table.require(*PATIENT_NAMES, "id")]
+        # A note reaches the report, so it quotes no id.
         problem = (
-            f"{table.name}, column '{id_column}': {len(ids):,} rows match no patient, such as "
-            f"'{ids.iloc[0]}' in row {ids.index[0]}."
+            f"{table.name}, column '{id_column}': {len(ids):,} rows match no patient (the first "
+            f"is row {ids.index[0]})."
         )
         if strangers.all():
             known = listed(cohort.patients["patient_id"].head(3))
-            raise InputError(f"{problem} The cohort's ids look like {known}.")
+            raise InputError(
+                f"{problem} It has '{ids.iloc[0]}', and the cohort's ids look like {known}."
+            )
         notes.append(f"{problem} They are left out.")
         rows, values = rows[~strangers], values[~strangers]
     labelled = values.notna().any(axis=1)
@@ -128,7 +131,8 @@ def locate_rows(cohort: Cohort, table: Table, outcomes: Sequence[str] = ()) -> p
         if (kind == "date") != (cohort.time_kind == "date"):
             own, theirs = ("dates", "plain numbers")[:: 1 if kind == "date" else -1]
             raise InputError(
-                f"{table.name}, column '{column}' holds {own}, but the visits are ordered by {theirs}."
+                f"{table.name}, column '{column}' holds {own}, but the visits are ordered by "
+                f"{theirs}."
             )
         rows["time"] = np.where(np.isnan(times), np.inf, times)
     elif timelike := [

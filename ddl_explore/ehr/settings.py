@@ -169,7 +169,10 @@ class TrainSettings(Seeded, OnDevice, WithPresets):
         ge=8,
         le=8192,
         title="Batch size",
-        description="Labelled examples per step: by default 256, and more on a GPU. At least a quarter as many unlabelled ones join them.",
+        description=(
+            "Labelled examples per step: by default 256, and more on a GPU. At least a quarter "
+            "as many unlabelled ones join them."
+        ),
     )
     learning_rate: float = Field(
         default=0.005, ge=0.0001, le=0.1, title="Learning rate", description="Adam's step size."

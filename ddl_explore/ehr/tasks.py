@@ -122,7 +122,10 @@ def _within(
             f"{lost.sum() / eligible.sum():.0%} of outcomes are unknown. An event can be seen in a "
             "short follow-up and its absence cannot, so the share of events is overstated."
         )
-    outcome = f"{what} within {days} days, predicted at the end of each {'visit' if each == 'Visits' else 'admission'}"
+    outcome = (
+        f"{what} within {days} days, predicted at the end of each "
+        f"{'visit' if each == 'Visits' else 'admission'}"
+    )
     return Candidates(
         each,
         outcome,

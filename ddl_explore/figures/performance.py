@@ -1,4 +1,4 @@
-"""Discrimination, calibration and net benefit. Each curve is a summary, with no patient's own score."""
+"""Discrimination, calibration and net benefit. A curve holds a summary, not each score."""
 
 from collections.abc import Callable
 from typing import Any

@@ -9,7 +9,10 @@ from ddl_explore.reports.provenance import versions
 _GROUPINGS = {
     "none": "",
     "three-digit": " Diagnoses were grouped to their three-character categories.",
-    "ccs": " Diagnoses were grouped by AHRQ's Clinical Classifications Software, ICD-10 through CMS's General Equivalence Mappings.",
+    "ccs": (
+        " Diagnoses were grouped by AHRQ's Clinical Classifications Software, ICD-10 through "
+        "CMS's General Equivalence Mappings."
+    ),
 }
 # Item numbers of the TRIPOD+AI statement (Collins and others, BMJ 2024;385:e078378).
 _COVERED = {
@@ -54,8 +57,14 @@ def tripod_items(study: Study) -> tuple[list[str], list[str]]:
 
 def methods(study: Study) -> list[str]:
     software = versions()
-    made_with = f"DDL Explore {software['ddl-explore']} (Python {software['python']}, PyTorch {software['torch']}, scikit-learn {software['scikit-learn']})"
-    closing = f"The analysis ran in {made_with} on the {study.device.upper()}, with seed {study.model.settings.seed}."
+    made_with = (
+        f"DDL Explore {software['ddl-explore']} (Python {software['python']}, PyTorch "
+        f"{software['torch']}, scikit-learn {software['scikit-learn']})"
+    )
+    closing = (
+        f"The analysis ran in {made_with} on the {study.device.upper()}, with seed "
+        f"{study.model.settings.seed}."
+    )
     return [
         words
         for words in (_data(study), _model(study), _prototypes(study), _testing(study), closing)
@@ -67,16 +76,24 @@ def _data(study: Study) -> str:
     model = study.model
     words = (
         f"The inputs were each patient's {' and '.join(model.mapping.include)} from the latest "
-        f"{model.settings.max_visits} visits, as far as they were known strictly before the prediction "
-        f"time: {code_count(model.vocabulary):,} different codes.{_GROUPINGS[model.inputs.grouping]}"
+        f"{model.settings.max_visits} visits, as far as they were known strictly before the "
+        "prediction "
+        f"time: {code_count(model.vocabulary):,} different "
+        f"codes.{_GROUPINGS[model.inputs.grouping]}"
     )
     if model.code_map:
         words += f" A map of {len(model.code_map):,} entries grouped the codes."
     if features := model.inputs.features:
-        words += f" The model also read {listed(features, 60)}. Numbers were cut into bins at quantiles of the training patients."
+        words += (
+            f" The model also read {listed(features, 60)}. Numbers were cut into bins at "
+            "quantiles of the training patients."
+        )
     words += " Missing values were not imputed: they gave no input."
     if model.kind != "none":
-        words += f" The outcome was: {model.outcome}. An unknown outcome was left unlabelled, and never counted as negative."
+        words += (
+            f" The outcome was: {model.outcome}. An unknown outcome was left unlabelled, and "
+            "never counted as negative."
+        )
     return words
 
 
@@ -87,15 +104,20 @@ def _model(study: Study) -> str:
         words = (
             "The model was Deep Dictionary Learning (DDL; Fu, Hoang, Xiao and Sun, IJCAI 2019)"
             f"{', without its decoder' * (settings.model != 'ddl')}. An LSTM embeds each history, "
-            f"and a non-negative lasso writes the embedding as a mixture of {settings.atoms} prototypes."
+            f"and a non-negative lasso writes the embedding as a mixture of {settings.atoms} "
+            "prototypes."
         )
         if settings.eta_a and settings.model == "ddl":
-            words += " Unlike in the original, the prototypes were anchored to a non-negative matrix factorisation of the training patients' codes."
+            words += (
+                " Unlike in the original, the prototypes were anchored to a non-negative matrix "
+                "factorisation of the training patients' codes."
+            )
         if settings.direct_path and study.model.kind != "none":
             share = float(study.model.weights["blend"][0])
             words += (
                 f" Unlike in the original, the log odds were {share:.0%} those of the network (the "
-                f"prototypes and the LSTM's state) and {1 - share:.0%} those of a penalised logistic "
+                f"prototypes and the LSTM's state) and {1 - share:.0%} those of a penalised "
+                "logistic "
                 "regression on single codes."
             )
     fields = type(settings).model_fields
@@ -140,9 +162,11 @@ def _testing(study: Study) -> str:
         f"Patients were split {split}, stratified by outcome. Classes were not rebalanced. The "
         "vocabulary and bins came from training patients. Stopping, penalties"
         f"{' and recalibration (Platt scaling)' * (study.model.kind != 'codes')} were chosen on "
-        "validation patients; with under 30 events there, a regression's penalty was cross-validated "
+        "validation patients; with under 30 events there, a regression's penalty was "
+        "cross-validated "
         f"on both parts. {tested.method} The comparisons were: {rivals}. Intervals are 95% "
-        "percentile intervals from 1,000 paired resamples of patients. They leave out the variation "
+        "percentile intervals from 1,000 paired resamples of patients. They leave out the "
+        "variation "
         "between training runs."
     )
     if prevalence := study.model.settings.prevalence:

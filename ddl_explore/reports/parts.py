@@ -34,7 +34,9 @@ def prototype_names(study: Study, notes: Notes) -> dict[int, str]:
     first = study.top_codes(1).set_index("prototype")
     codes = first["description"].where(first["description"] != "", first["code"])
     return {
-        number: f"{number}. {notes.get(number, PrototypeNote()).name or codes.get(number, 'Unused')}"
+        number: (
+            f"{number}. {notes.get(number, PrototypeNote()).name or codes.get(number, 'Unused')}"
+        )
         for number in study.groups["prototype"]
     }
 
@@ -59,7 +61,8 @@ def flow_diagram(flow: Sequence[FlowStep]) -> str:
         else:
             lines = "".join(f"<br>{escape(step.words)}: {size(step)}" for step in steps)
             cells.append(
-                f'<div class="stem branch"></div><div class="aside {role}"><b>{_ASIDES[role]}</b>{lines}</div>'
+                '<div class="stem branch"></div><div class="aside '
+                f'{role}"><b>{_ASIDES[role]}</b>{lines}</div>'
             )
     return f'<div class="flow">{"".join(cells)}</div>'
 
@@ -84,7 +87,8 @@ def _facts(group: pd.Series, outcomes: pd.DataFrame, held_out: bool) -> list[str
     return lines
 
 
-def prototype_cards(study: Study, notes: Notes) -> str:
+def prototype_cards(study: Study, notes: Notes, least: int = 1) -> str:
+    """A prototype that leads fewer than `least` patients is not described."""
     top, cards = study.top_codes(6), []
     for _, group in study.groups.iterrows():
         number = group["prototype"]
@@ -102,15 +106,16 @@ def prototype_cards(study: Study, notes: Notes) -> str:
         body = f"<table>{_CARD_HEADER}{rows}</table>" + "".join(
             f"<p>{escape(line)}</p>" for line in lines if line
         )
-        if not group["patients"]:
-            body = "<p>It leads no patient. Try fewer prototypes.</p>"
+        if group["patients"] < least:
+            body = "<p>It leads too few patients to describe. Try fewer prototypes.</p>"
         warning = (
             f' <span class="warning">{escape(group["warning"])}</span>' if group["warning"] else ""
         )
         title = escape(f"Prototype {number}" + f": {own.name}" * bool(own.name))
         cards.append(
             f'<section class="card"><header><div><b>{title}</b>{warning}</div>'
-            f"<span>{group['patients']:,} patients ({group['share']:.1%})</span></header>{body}</section>"
+            f"<span>{group['patients']:,} patients "
+            f"({group['share']:.1%})</span></header>{body}</section>"
         )
     return f'<div class="cards">{"".join(cards)}</div>'
 

@@ -14,13 +14,18 @@ from ddl_explore.figures.style import CONFIG
 from ddl_explore.reports.methods import methods, tripod_items
 from ddl_explore.reports.parts import CARD_LEGEND, Notes, flow_diagram, prototype_cards, styles
 
-_POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; img-src data: blob:"
+_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; "
+    "img-src data: blob:"
+)
+_LEAST = 5
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 1000px; margin: 2rem auto; padding: 0 1rem; }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 1000px; margin: auto; padding: 1rem; }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #ccc; }
 .wide { overflow-x: auto; margin: 1rem 0; }
 .dataframe { border-collapse: collapse; font-size: 0.88rem; }
-.dataframe td, .dataframe th { border-bottom: 1px solid #ddd; padding: 0.2rem 0.7rem; text-align: left; }
+td, th { text-align: left; }
+.dataframe :is(td, th) { border-bottom: 1px solid #ddd; padding: 0.2rem 0.7rem; }
 .dataframe td + td { white-space: nowrap; }
 .pair { display: grid; grid-template-columns: 1fr 1fr; gap: 0 1.5rem; }
 .pair > * { min-width: 0; break-inside: avoid; }
@@ -41,6 +46,14 @@ def _table(table: pd.DataFrame) -> str:
         if len(table)
         else ""
     )
+
+
+def _groups(table: pd.DataFrame) -> str:
+    """A Table 1, without the groups that are so small that they would describe one person."""
+    patients = table.iloc[0, 1:].str.replace(",", "").astype(int)
+    small = patients.index[patients < _LEAST]
+    left_out = _text(f"Left out, for having under {_LEAST} patients: {', '.join(small)}.")
+    return _table(table.drop(columns=small)) + left_out * bool(len(small))
 
 
 def _figure(figure: go.Figure) -> str:
@@ -81,7 +94,8 @@ def study_report(study: Study, notes: Notes | None = None, *, synthetic: bool = 
         parts += [
             _text(f"Outcome: {study.model.outcome}."),
             _text(
-                f"{tested.measure} {tested.score()}. {tested.verdict()} {tested.unlabelled_verdict()}"
+                f"{tested.measure} {tested.score()}. {tested.verdict()} "
+                f"{tested.unlabelled_verdict()}"
             ),
         ]
     parts += [
@@ -89,17 +103,17 @@ def study_report(study: Study, notes: Notes | None = None, *, synthetic: bool = 
         _text("Cohort", "h2"),
         flow_diagram(study.flow),
         _text("Table 1", "h3"),
-        _table(study.table_one),
+        _groups(study.table_one),
     ]
     parts += [_text("Methods", "h2"), *map(_text, methods(study)), *_results(study)]
     if len(study.groups):
         parts += [
             _text("Prototypes", "h2"),
             _text(CARD_LEGEND),
-            prototype_cards(study, notes or {}),
+            prototype_cards(study, notes or {}, _LEAST),
             _figure(prototype_heatmap(study)),
         ]
-        parts += [_text("Table 1 by prototype", "h3"), _table(study.table_by_prototype)]
+        parts += [_text("Table 1 by prototype", "h3"), _groups(study.table_by_prototype)]
     covered, left = tripod_items(study)
     parts += [
         _text("TRIPOD+AI", "h2"),
@@ -110,11 +124,14 @@ def study_report(study: Study, notes: Notes | None = None, *, synthetic: bool = 
     ]
     parts.append(
         _text(
-            "For research only. Small counts can identify patients: check them before you share this."
+            "For research only. Small counts can identify patients: check them before you "
+            "share this."
         )
     )
     return (
-        f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>Phenotyping study</title>'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}"><style>{_STYLE}{styles()}</style>'
+        '<!doctype html><html lang="en"><head><meta charset="utf-8"><title>Phenotyping '
+        "study</title>"
+        '<meta http-equiv="Content-Security-Policy" '
+        f'content="{_POLICY}"><style>{_STYLE}{styles()}</style>'
         f"<script>{get_plotlyjs()}</script></head><body>{''.join(parts)}</body></html>"
     )

@@ -30,8 +30,12 @@ _OUTCOMES = {
     "none": "No outcome: prototypes only",
 }
 _ANCHORS = {
-    "whole-history": "The whole history. The label describes the patient, or comes after every visit.",
-    "before-last-visit": "All but the last visit. The outcome, such as death, happens in that visit.",
+    "whole-history": (
+        "The whole history. The label describes the patient, or comes after every visit."
+    ),
+    "before-last-visit": (
+        "All but the last visit. The outcome, such as death, happens in that visit."
+    ),
 }
 _TIMINGS = {
     "after-visit": "After the visit in its row, like readmission",
@@ -122,7 +126,10 @@ class _Form:
             placeholder="Choose an outcome",
             key=f"{self.controls.scope} outcome",
             persist_state="session",
-            help="Only the outcomes that these data allow are listed. Patients whose outcome is unknown still shape the prototypes.",
+            help=(
+                "Only the outcomes that these data allow are listed. Patients whose outcome is "
+                "unknown still shape the prototypes."
+            ),
         )
         if kind in ("table", "column"):
             return self._labels() if kind == "table" else self._column()

@@ -70,7 +70,8 @@ def one_patient(shown: Shown) -> None:
                 else f"the log odds, which is a risk of {expit(total):.1%}"
             )
             st.caption(
-                f"The starting point, {terms['log_odds'].iloc[0]:+.2f}, and these terms sum exactly to {total:+.2f}: {meaning}."
+                f"The starting point, {terms['log_odds'].iloc[0]:+.2f}, and these terms sum "
+                f"exactly to {total:+.2f}: {meaning}."
             )
             results.download(
                 "Download every term", "contributions.csv", lambda: terms, type="tertiary"
@@ -103,7 +104,9 @@ def patient_map(shown: Shown) -> None:
         )
         everyone = len(shown.study.patients)
         st.caption(
-            f"{len(points):,} of {everyone:,} patients{', drawn at random' * (len(points) < everyone)}. Distances between islands mean little."
+            f"{len(points):,} of {everyone:,} "
+            f"patients{', drawn at random' * (len(points) < everyone)}. Distances between "
+            "islands mean little."
         )
     chosen = points.index.isin(
         [np.ravel(point["customdata"])[0] for point in event["selection"]["points"]]
@@ -136,7 +139,8 @@ def patient_map(shown: Shown) -> None:
 
 def score_a_file(shown: Shown) -> None:
     st.write(
-        "Give other patients' visits, in the same form. The whole history is scored, unless you give prediction times."
+        "Give other patients' visits, in the same form. The whole history is scored, unless "
+        "you give prediction times."
     )
     source = source_input("scored")
     with st.expander("Prediction times and dates"):

@@ -31,7 +31,7 @@ def dress(assets: Path) -> None:
 
 
 def run(page: Any) -> None:
-    """Run a page. An error is explained there. Its text may quote patient data, so is never logged."""
+    """Run a page, and explain any error there. Its text may quote patients, so is not logged."""
     try:
         page.run()
     except Exception as error:

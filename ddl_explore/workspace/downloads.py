@@ -54,7 +54,8 @@ def download(
         ) from error
     except ValueError as error:
         raise DDLError(
-            f"The download of {data.title} does not match its checksum, and was not used. Try again."
+            f"The download of {data.title} does not match its checksum, and was not used. Try "
+            "again."
         ) from error
     return folder
 

@@ -144,7 +144,8 @@ class Protocol(BaseModel):
             f"mapping = {call('ddl.ColumnMapping', **dataset.settings)}",
             f"design = {call('ddl.Design', **self.design.changed())}",
             f"visits, labels = {dataset.source_in_python}, {labels and labels.source_in_python}",
-            f"examples = ddl.read_examples(visits, labels, mapping, design{f', {groups.source!r}' if groups else ''})",
+            "examples = ddl.read_examples(visits, labels, mapping, "
+            f"design{f', {groups.source!r}' if groups else ''})",
             last_line,
         ]
         command = command_line(

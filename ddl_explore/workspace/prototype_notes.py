@@ -1,4 +1,4 @@
-"""The names and notes that users give to prototypes. The log only grows, and the last entry counts."""
+"""Users' names and notes for prototypes. The log only grows, and the last entry counts."""
 
 from datetime import UTC, datetime
 

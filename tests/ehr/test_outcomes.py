@@ -201,7 +201,7 @@ def test_a_columns_timing_decides_whether_its_own_visit_is_an_input():
         ({"labels": labels(("a", 1), ("a", 0))}, "row 2: '0' contradicts"),
         (
             {"labels": labels(("z", 1))},
-            "column 'patient_id': 1 rows match no patient, such as 'z' in row 1",
+            "'patient_id': 1 rows match no patient .the first is row 1.. It has 'z'",
         ),
         ({"labels": labels(("a", 1, "2020-01-01"))}, "holds dates, but"),
         ({"labels": labels(("a", 1, 20), ("b", 0, None))}, "other labels have a time"),

@@ -190,7 +190,7 @@ def test_each_setting_changes_the_fit(small, baseline, name):
 def test_patience_decides_when_training_stops(small):
     assert READS["ddl"] <= {*CHANGES, "patience", "device"}
     lengths = [
-        len(scores_with(small, epochs=60, patience=patience)["fit"].history) for patience in (1, 3)
+        len(scores_with(small, epochs=60, patience=patience)["fit"].history) for patience in (1, 15)
     ]
     assert lengths[0] + 2 <= lengths[1] < 60
 

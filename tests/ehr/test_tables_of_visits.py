@@ -186,7 +186,7 @@ def test_names_are_offline_parents_included_and_unknown_codes_have_none(write):
 
 
 def test_versions_and_kinds_that_share_a_spelling_never_collide(write):
-    text = "patient_id,time,icd_code,icd_version,procedure\na,1,E8801,9,4019\nb,1,E8801,10,\nb,2,4019,9,\n"
+    text = "id,time,icd_code,icd_version,procedure\na,1,E8801,9,4019\nb,1,E8801,10,\nb,2,4019,9,\n"
     cohort = read(text, write, include=("diagnoses", "procedures"))
     assert set(cohort.codes["code"]) == {
         "icd9:E8801",

@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,13 +14,20 @@ import pandas as pd
 import pytest
 
 import ddl_explore as ddl
-from ddl_explore.cli import main
+from ddl_explore.cli import commands, main
 from tests.browser import ROOT, App, Server
+
+FLAGS = {
+    name
+    for command in ("app", "inspect", "train", "predict", "experiment", "relabel", "compare")
+    for argument in commands[command].assemble_argument_collection()
+    for name in argument.names
+} | {"--help"}
 
 
 @pytest.fixture
 def files(tmp_path, monkeypatch, ecg):
-    visits, labels = ddl.synthetic_visits(300, 200)
+    visits, labels = ddl.synthetic_visits(400, 300)
     visits.to_csv(tmp_path / "visits.csv", index=False)
     labels.to_csv(tmp_path / "labels.csv", index=False)
     (tmp_path / "ecg").mkdir()
@@ -137,6 +145,60 @@ def test_the_manuals_python_runs(files):
     assert set(pd.read_csv("relabelled.csv")["final_label"]) == {"N", "V"}
 
 
+@pytest.mark.parametrize("page", sorted((ROOT / "docs").glob("*.md")), ids=lambda page: page.stem)
+def test_the_manuals_commands_run_and_its_links_and_flags_exist(files, page):
+    text = page.read_text(encoding="utf-8")
+    for line in re.findall(r"(?m)^ddl-explore (?!app)(.*)", text):
+        assert main(shlex.split(line, comments=True)) == 0, line
+    for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / link).exists()
+    for flag in re.findall(r"`(--[a-z0-9-]+)", text):
+        assert flag in FLAGS
+
+
+def test_the_api_page_names_the_whole_api_and_nothing_else():
+    text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    named = set(re.findall(r"`ddl\.(\w+)", text))
+    assert named == set(ddl.__all__) and all(getattr(ddl, name) for name in named)
+
+
+def test_a_known_layout_with_lists_and_accents_in_its_paths(data, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    source = shutil.make_archive("données d'essai", "zip", data / "ehr" / "mimic4_demo")
+    flags = [
+        "--task=readmission",
+        "--include",
+        "diagnoses,procedures",
+        "--grouping=ccs",
+        "--model=nmf",
+        "--baselines=logistic",
+    ]
+    assert main(["train", source, "--out", "résultats 1", *flags]) == 0
+    assert "cross-validation" in capsys.readouterr().out
+    assert (
+        main(
+            [
+                "predict",
+                "résultats 1",
+                str(data / "ehr" / "meds_mimic4_demo"),
+                "--out",
+                "stream.csv",
+            ]
+        )
+        == 0
+    )
+    assert (
+        main(
+            ["predict", "résultats 1", source, "--out", "tables.csv", "--sparse-codes", "codes.csv"]
+        )
+        == 0
+    )
+    tables = pd.read_csv("tables.csv")
+    assert len(tables) == len(pd.read_csv("codes.csv")) == 100
+    assert tables["probability"].corr(pd.read_csv("stream.csv")["probability"]) > 0.8
+    assert any(code.startswith("CCS") for code in pd.read_csv("résultats 1/prototypes.csv")["code"])
+
+
 def test_a_wheel_from_a_git_url_works_outside_the_checkout(files, tmp_path, browser):
     source, wheels, home = tmp_path / "source", tmp_path / "wheels", tmp_path / "environment"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache"))
@@ -161,7 +223,7 @@ def test_a_wheel_from_a_git_url_works_outside_the_checkout(files, tmp_path, brow
     Path(paths["purelib"], "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     command = str(Path(paths["scripts"], "ddl-explore"))
     for line in (
-        "train visits.csv --labels labels.csv --out o --epochs 1",
+        "train visits.csv --labels labels.csv --out o --epochs 1 --baselines none",
         "relabel ecg --out o.csv --window 2 --training-steps 30",
     ):
         subprocess.run([command, *line.split()], check=True)

@@ -49,7 +49,7 @@ def test_any_signal_table_and_annotation_text_is_read_or_explained(tmp_path_fact
 
 
 def test_the_networks_steps_stay_on_their_device():
-    """The meta device stands in for a GPU: a stray CPU array, or reading a value back, would raise."""
+    """The meta device stands in for a GPU: a stray CPU array, or a read back, would raise."""
     device = torch.device("meta")
     rows = next(batches(np.arange(50), 8, np.random.default_rng(0), device))
     clean = feeder(np.zeros((50, 2, 32), np.float32), device)(rows)

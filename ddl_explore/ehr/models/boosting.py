@@ -1,4 +1,4 @@
-"""Gradient boosting on the commonest tokens. For comparison only: it cannot be saved without pickle."""
+"""Gradient boosting on the commonest tokens. For comparison only: saving it needs pickle."""
 
 import numpy as np
 from scipy import special

@@ -188,7 +188,7 @@ def reconstruction_loss(logits: Tensor, visits: Visits) -> Tensor:
 
 
 class _CrossEntropy(torch.autograd.Function):
-    """Σ softplus(z) − rate × z, whose gradient is σ(z) − rate. Most rates are 0, and are not built."""
+    """Σ softplus(z) − rate × z, whose gradient is σ(z) − rate. The zero rates are never built."""
 
     @staticmethod
     def forward(context: Any, logits: Tensor, cell: Tensor, share: Tensor) -> Tensor:

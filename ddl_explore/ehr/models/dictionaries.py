@@ -22,7 +22,7 @@ SAMPLE = 100_000
 
 
 def factorise(rates: sparse.csr_array, atoms: int, seed: int) -> np.ndarray:
-    """NMF's factors, (atoms, codes), of unit length. Its start from the SVD is not left to chance."""
+    """NMF's factors, (atoms, codes), of unit length. A start from the SVD replicates best."""
     factors = np.zeros((atoms, rates.shape[1]), np.float32)
     model = decomposition.NMF(
         min(atoms, *rates.shape), init="nndsvd", tol=2e-4, max_iter=100, random_state=seed

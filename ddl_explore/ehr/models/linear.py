@@ -177,7 +177,7 @@ class LinearHead(nn.Module):
             folds = [_Fold(whole, held_out, inputs_of(held_out))]
         scored = np.concatenate([each.rows for each in folds])
         truth, lowest = torch.from_numpy(targets.dense(scored)), np.inf
-        # With few labels the directions are the safer guess, and only clear evidence overrules them.
+        # With few labels the directions are the safer guess. Only clear evidence overrules them.
         margin = _MARGIN if scarce and directions is not None else 0.0
         for variance in progress.over(VARIANCES):
             fits = [each.regression.solve(variance) for each in folds]

@@ -14,14 +14,16 @@ from ddl_explore.ehr.models.base import Predictor, Problem
 from ddl_explore.ehr.models.visits import Visits
 
 # A small cohort would otherwise get too few steps for anything to be learned.
-LEAST_STEPS = 20
+_LEAST_STEPS = 20
+# An outcome that lies in the order of visits shows no gain at first.
+_PLATEAU_STEPS = 140
 _AVERAGING = 0.97
 _KEPT_EVENTS = 100_000_000
 
 
 @dataclass(frozen=True)
 class Step:
-    """One batch. `truth` belongs to its first examples, and `weight` is its size against a full one."""
+    """One batch. `truth` belongs to its first examples. `weight` is below 1 for a small one."""
 
     visits: Visits
     truth: Tensor
@@ -93,7 +95,7 @@ def train_to_best(
     validate: Callable[[], float],
     progress: Progress,
 ) -> History:
-    """Train until validation no longer gains. Every network gets the same care against overfitting."""
+    """Train until validation no longer gains. All networks share these guards on overfitting."""
     settings = model.settings
     bags: Sequence[nn.EmbeddingBag] = [
         each for each in model.modules() if isinstance(each, nn.EmbeddingBag)
@@ -102,12 +104,13 @@ def train_to_best(
         model,
         lambda: weighted(losses, next(stream)),
         epochs=settings.epochs,
-        steps=max(LEAST_STEPS, math.ceil(examples / model.batch_size)),
+        steps=max(_LEAST_STEPS, math.ceil(examples / model.batch_size)),
         learning_rate=settings.learning_rate,
         decay={bag.weight: model.token_decay for bag in bags},
         averaging=_AVERAGING,
         validate=validate,
         patience=settings.patience,
+        least_steps=_PLATEAU_STEPS,
         progress=progress,
     )
 

@@ -40,7 +40,7 @@ class Extract:
     Attributes
     ----------
     visits
-        `patient_id`, `visit_id`, `start` and `end`; optionally `age`, `died`, `admission` and `row`.
+        `patient_id`, `visit_id`, `start`, `end`; optionally `age`, `died`, `admission`, `row`.
     patients
         `patient_id`; optionally `sex`, `birth`, `death` and `followed_until`.
     names

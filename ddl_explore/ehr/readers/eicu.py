@@ -22,7 +22,8 @@ def read(folder: Folder) -> Extract:
     rows = folder.read(
         "patient",
         "uniquepid patienthealthsystemstayid patientunitstayid gender age hospitaladmitoffset "
-        f"hospitaldischargeoffset hospitaldischargeyear hospitaldischargestatus {' '.join(_DETAILS)}",
+        "hospitaldischargeoffset hospitaldischargeyear hospitaldischargestatus "
+        f"{' '.join(_DETAILS)}",
     )
     admitted = rows.numbers("hospitaladmitoffset")
     units = pd.DataFrame(

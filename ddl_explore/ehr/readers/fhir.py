@@ -34,7 +34,10 @@ _TIMES = (
     *("performedDateTime", "performedPeriod.start", "effectiveDateTime", "effectivePeriod.start"),
 )
 _UNTRUE = {"entered-in-error", "refuted", "not-done", "not-taken", "cancelled"}
-_UNUSED_EXPORT = r"(?i)^(Observation|Claim|ExplanationOfBenefit|DiagnosticReport|DocumentReference|Provenance)\b.*\.ndjson"
+_UNUSED_EXPORT = (
+    r"(?i)(Observation|Claim|ExplanationOfBenefit|DiagnosticReport|DocumentReference|Provenance)"
+    r"\b.*\.ndjson"
+)
 
 
 def read(folder: Folder) -> Extract:
@@ -60,7 +63,8 @@ def read(folder: Folder) -> Extract:
                 found[_KINDS[type_]].append(_row(resource))
     for type_ in sorted(untrue.keys() & {"Encounter", *_KINDS}):
         folder.notes.append(
-            f"{untrue[type_]:,} {type_} resources are refuted, cancelled or in error, and are left out."
+            f"{untrue[type_]:,} {type_} resources are refuted, cancelled or in error, and are "
+            "left out."
         )
     if not found["Patient"]:
         raise InputError("These JSON files hold no FHIR Patient resource.")

@@ -23,7 +23,8 @@ _SEXES = {"8507": "Male", "8532": "Female"}
 def read(folder: Folder) -> Extract:
     rows = folder.read(
         "visit_occurrence",
-        f"person_id visit_occurrence_id visit_concept_id {_when('visit_start')} {_when('visit_end')}",
+        f"person_id visit_occurrence_id visit_concept_id {_when('visit_start')} "
+        f"{_when('visit_end')}",
     )
     visits = pd.DataFrame(
         {

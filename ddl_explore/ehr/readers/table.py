@@ -53,7 +53,8 @@ def read(table: Table, mapping: ColumnMapping) -> Extract:
         began, began_kind = parse_times(table, mapping.start_column, mapping.date_order)
         if began_kind != kind and not np.isnan(began).all():
             raise InputError(
-                f"{table.name}: '{mapping.start_column}' and '{mapping.time_column}' must both hold dates."
+                f"{table.name}: '{mapping.start_column}' and '{mapping.time_column}' must "
+                "both hold dates."
             )
         visits["start"] = np.fmin(visits["start"], _per_visit(np.fmin, began, visit))
     extract = Extract(visits, time_kind=kind, notes=notes)
