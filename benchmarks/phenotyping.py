@@ -132,7 +132,9 @@ def compare(examples: ddl.Examples, seed: int, *, timings: bool) -> list[dict[st
     histories = fitted.problem.histories
     found["scikit-learn logistic"] = one_per_output(examples, split, histories, _logistic)
     found["LightGBM"] = one_per_output(examples, split, histories, _lightgbm)
-    for model in ("lstm", "retain")[: (1 + timings) * ("PYHEALTH_PYTHON" in os.environ)]:
+    # On the two larger tasks PyHealth takes many minutes, and gets one split.
+    peers = ("lstm", "retain") if timings else ("lstm",) if seed == SEEDS[0] else ()
+    for model in peers if "PYHEALTH_PYTHON" in os.environ else ():
         found[f"PyHealth {model.upper()}"] = pyhealth(examples, split, histories, model, seed)
     values = {
         name: next(iter(measured(examples.targets, split.test, scores).values()))

@@ -130,7 +130,9 @@ class App:
             box.fill(option)
             self.page.get_by_role("option").filter(has_text=option).first.click()
             self.settle()
-            self.page.keyboard.press("Escape")
+            # On a closed box, Escape would clear the choice.
+            if self.page.get_by_role("listbox").count():
+                self.page.keyboard.press("Escape")
         self.page.evaluate("document.activeElement.blur()")
 
     def upload(self, *paths):

@@ -52,43 +52,57 @@ def read_columns(path: Path, names: Sequence[str]) -> Table:
     """Read just those of the named columns that a table has, as categories. It may have no rows."""
     if path.suffix.lower() in EXCEL_SUFFIXES:
         return read_table(path, known_names=names, compact=True)
-    wanted = set(map(name_key, names))
+    wanted, empty_rows = set(map(name_key, names)), list[int]()
     with _reading(path):
         if path.suffix.lower() == ".parquet":
             header, row = parquet.read_schema(path).names, 0
-            found = parquet.read_table(path, columns=[n for n in header if name_key(n) in wanted])
+            found = parquet.read_table(
+                path, columns=[name for name in header if name_key(name) in wanted]
+            )
         else:
-            encoding, separator, head = _read_head(path)
-            row = 1 + int(np.argmax([len(wanted & set(map(name_key, cells))) for cells in head]))
-            header = [cell.strip(' "\ufeff') for cell in head[row - 1]]
-            kept = _distinct(path.name, [name for name in header if name_key(name) in wanted])
-            if not kept:
-                raise InputError(f"{path.name} has none of the columns {listed(names)}.")
-            with _open(path) as stream:
-                found = (
-                    arrow_csv.read_csv(
-                        stream,
-                        arrow_csv.ReadOptions(
-                            skip_rows=row, column_names=header, encoding=encoding, block_size=2**24
-                        ),
-                        arrow_csv.ParseOptions(
-                            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
-                        ),
-                        arrow_csv.ConvertOptions(
-                            include_columns=kept,
-                            column_types=dict.fromkeys(
-                                kept, pa.dictionary(pa.int32(), pa.string())
-                            ),
-                        ),
-                    )
-                    if any(map(any, head[row:]))
-                    else pa.table({n: pa.array([], "string") for n in kept})
-                )
+            found, row = _read_text_columns(path, wanted, empty_rows)
+    if not found.num_columns:
+        raise InputError(f"{path.name} has none of the columns {listed(names)}.")
     cells = _by_column(frame_of(found), lambda column: _as_text(column, ' "\t'))
-    cells.index = pd.RangeIndex(row + 1, row + 1 + len(cells))
+    cells.index = pd.RangeIndex(row + 1, row + 1 + len(cells) + len(empty_rows)).difference(
+        empty_rows
+    )
     filled = (cells != "").any(axis=1) & ~(cells == cells.columns).all(axis=1)
     notes = (f"{path.name}: skipped {row - 1} rows above the header.",) if row > 1 else ()
     return Table(path.name, cells if filled.all() else cells[filled], notes)
+
+
+def _read_text_columns(path: Path, wanted: set[str], empty_rows: list[int]) -> tuple[pa.Table, int]:
+    """The wanted columns, and the header's row. Ragged empty rows join `empty_rows`."""
+    encoding, separator, head = _read_head(path)
+    row = 1 + int(np.argmax([len(wanted & set(map(name_key, cells))) for cells in head]))
+    header = [cell.strip(' "\ufeff') for cell in head[row - 1]]
+    kept = _distinct(path.name, [name for name in header if name_key(name) in wanted])
+    if not kept or (len(head) < _HEAD_ROWS and not any(map(any, head[row:]))):
+        return pa.table({name: pa.array([], "string") for name in kept}), row
+
+    def skip_if_empty(ragged: Any) -> str:
+        empty_rows.append(ragged.number)
+        return "error" if ragged.text.strip(f" \t{separator}") else "skip"
+
+    # With threads, Arrow does not know the rows' numbers.
+    reading = arrow_csv.ReadOptions(
+        skip_rows=row, column_names=header, encoding=encoding, block_size=2**24, use_threads=False
+    )
+    parsing = arrow_csv.ParseOptions(
+        delimiter=separator,
+        newlines_in_values=True,
+        ignore_empty_lines=False,
+        invalid_row_handler=skip_if_empty,
+    )
+    types = dict.fromkeys(kept, pa.dictionary(pa.int32(), pa.string()))
+    with _open(path) as stream:
+        return arrow_csv.read_csv(
+            stream,
+            reading,
+            parsing,
+            arrow_csv.ConvertOptions(include_columns=kept, column_types=types),
+        ), row
 
 
 def frame_of(table: pa.Table) -> pd.DataFrame:

@@ -168,7 +168,8 @@ def _trials(
             if "use_unlabelled" not in READS.get(model, ()):
                 known = np.setdiff1d(each.training[examples.labelled[each.training]], each.hidden)
                 each = replace(each, training=known, hidden=known[:0])
-            for change in _candidates(model, settings, plan.candidates):
+            own = settings.for_rival(model)
+            for change in _candidates(model, own, plan.candidates):
                 key = {
                     "amount": each.amount,
                     "model": model,
@@ -179,7 +180,7 @@ def _trials(
                     key,
                     Trial(
                         model,
-                        settings.but(seed=seed, **change),
+                        own.but(seed=seed, **change),
                         each.training,
                         each.validation,
                         split.test,

@@ -101,7 +101,7 @@ def column_outcome(cohort: Cohort, settings: OutcomeSettings) -> Candidates:
             "Say when the outcome happens: after-visit, during-visit or patient (--timing)."
         )
     time, words = {
-        "after-visit": (just_after(visits["end"]), "from each visit and those before it"),
+        "after-visit": (just_after(cohort, visits["end"]), "from each visit and those before it"),
         "during-visit": (
             visits["start"].to_numpy(),
             "from the visits before the one in which it happens",

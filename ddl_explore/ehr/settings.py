@@ -209,6 +209,15 @@ class TrainSettings(Seeded, OnDevice, WithPresets):
         "cases than the population does, or the risks will be too high.",
     )
 
+    def for_rival(self, model: str) -> "TrainSettings":
+        """The settings for a model that is compared with this one. A preset is DDL's alone."""
+        if model.startswith("ddl"):
+            return self
+        shared = {"seed", "max_visits", "prevalence", *READS.get(model, ())}
+        return TrainSettings(
+            **{name: value for name, value in self.changed().items() if name in shared}
+        )
+
 
 class ExperimentSettings(Settings):
     models: tuple[ModelName, ...] = Field(

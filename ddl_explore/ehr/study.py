@@ -58,7 +58,15 @@ def train(
     folds = cross_validation(examples, settings.seed) if small else [split]
     main = Trial(settings.model, settings, split.training, split.validation, split.test)
     others = [*([settings.model] if small else []), *_baselines(examples, settings)]
-    compared = [Trial(name, settings, *vars(fold).values()) for name in others for fold in folds]
+    compared = [
+        Trial(
+            name,
+            settings if name == settings.model else settings.for_rival(name),
+            *vars(fold).values(),
+        )
+        for name in others
+        for fold in folds
+    ]
     checks = settings.check_stability and settings.model in WITH_PROTOTYPES
     replicas = half_trials(examples, settings, split) if checks else []
 

@@ -17,9 +17,10 @@ from ddl_explore.ehr.targets import Targets
 MAX_NEXT_CODES = 2000
 
 
-def just_after(time: pd.Series) -> np.ndarray:
-    """Inputs are strictly earlier than a prediction time, so this lets in the time itself."""
-    return np.nextafter(time.to_numpy(), np.inf)
+def just_after(cohort: Cohort, time: pd.Series) -> np.ndarray:
+    """A prediction time that lets in `time` itself, also once it is written to a file and read."""
+    step = 1e-6 if cohort.time_kind == "order" else 1e-3
+    return np.maximum(time.to_numpy() + step, np.nextafter(time.to_numpy(), np.inf))
 
 
 def no_outcome(cohort: Cohort) -> Candidates:
@@ -116,6 +117,10 @@ def _within(
         "end-of-data": "the latest date in the data",
     }
     notes = [f"Follow-up lasts until {until_words[rule]}."] if stated.isna().any() else []
+    if each == "Admissions" and cohort.mapping.patient_column:
+        notes.append("Every visit in this table counts as an admission.")
+    if (visits["start"] == visits["end"]).all():
+        notes.append("Each visit has one date, so the days are counted from that.")
     eligible = ~np.any(list(excluded.values()), axis=0)
     if (lost := np.any(list(unknown.values()), axis=0) & eligible).sum() > 0.1 * eligible.sum():
         notes.append(
@@ -130,7 +135,7 @@ def _within(
         each,
         outcome,
         patient,
-        just_after(visits["end"]),
+        just_after(cohort, visits["end"]),
         Targets.binary(happened),
         excluded,
         unknown,

@@ -93,7 +93,7 @@ class _Form:
         self.tables[role] = item = (
             add_table(workspace(), self.dataset, *given)
             if given
-            else getattr(self.start, role, None)
+            else getattr(Protocol.last(workspace(), self.dataset), role, None)
         )
         table = load_table(workspace(), item) if item else None
         if table and not given:

@@ -46,7 +46,7 @@ def test_oversized_files_are_refused_within_the_caps(tmp_path):
     np.savez(
         tmp_path / "wide.npz",
         fs=100,
-        **{f"c{n}": np.arange(50.0) for n in range(limits.MAX_CHANNELS + 1)},
+        **{f"c{n}": np.arange(2000.0) for n in range(limits.MAX_CHANNELS + 1)},
     )
     expected = {
         "bomb.zip": "unpacks to over 100 GB",

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ddl_explore.core.errors import InputError
-from ddl_explore.core.table_files import read_table
+from ddl_explore.core.table_files import read_columns, read_table
 
 ROWS = [
     ["patient_id", "code", "note"],
@@ -108,3 +108,10 @@ def test_any_quoted_cells_come_back_whole(tmp_path_factory, separator, data):
     path = tmp_path_factory.mktemp("table") / "t.csv"
     pd.DataFrame(rows, columns=KNOWN).to_csv(path, sep=separator, index=False)
     assert read_rows(path)[1:] == [[str(number), code] for number, code in rows]
+
+
+def test_chosen_columns_keep_their_row_numbers_past_titles_and_empty_rows(write):
+    table = read_columns(write("t.csv", "Title\nA,b,c\n1,x,\n  \n\n2,y,\n"), ["a", "absent"])
+    assert table.cells.to_dict() == {"A": {3: "1", 6: "2"}}
+    with pytest.raises(InputError, match="Row #3: Expected 3 columns, got 4"):
+        read_columns(write("t.csv", "a,b,c\n1,x,\n2,y,z,w\n"), ["a"])

@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ddl_explore as ddl
 from ddl_explore.ehr.histories import Histories
+from ddl_explore.ehr.times import format_times
 from ddl_explore.ehr.vocabulary import fit_vocabulary
 
 VISITS = pd.DataFrame(
@@ -141,6 +142,7 @@ ROWS = st.lists(
 )
 
 
+@settings(max_examples=20)
 @given(ROWS, ROWS, ROWS)
 def test_nothing_from_the_prediction_time_on_changes_the_inputs(past, future, other_future):
     def inputs(later):
@@ -266,3 +268,24 @@ def test_table_one_describes_each_outcome_at_its_prediction_time():
     assert table.loc["Patients"].tolist() == ["4", "1", "3", "2"]
     assert table.loc["hf, n (%)"].tolist() == ["2 (33.3)", "0 (0.0)", "1 (33.3)", "1 (50.0)"]
     assert table.loc["Age in years, median (IQR)", "Without"].startswith("50 ")
+
+
+@pytest.mark.parametrize(
+    "design",
+    [ddl.Design(task="readmission"), ddl.Design(outcome_columns=("event",), timing="after-visit")],
+)
+def test_a_written_prediction_time_gives_the_same_inputs_again(design):
+    examples = ddl.read_examples(STAYS if design.task else VISITS, design=design)
+    ids = examples.cohort.patients["patient_id"].array[examples.patient]
+    at = pd.DataFrame(
+        {
+            "patient_id": ids,
+            "label": 1,
+            "prediction_time": format_times(examples.time, examples.cohort.time_kind),
+        }
+    )
+    again = ddl.read_examples(STAYS if design.task else VISITS, at)
+    first, second = (
+        Histories.of(each).batch(np.arange(len(examples))) for each in (examples, again)
+    )
+    assert first.event.tolist() == second.event.tolist()

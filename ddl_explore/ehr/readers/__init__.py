@@ -8,6 +8,7 @@ import pandas as pd
 
 from ddl_explore.core.errors import InputError
 from ddl_explore.core.paths import files_in, local_path, unpacked
+from ddl_explore.core.table_files import TABLE_FILE
 from ddl_explore.core.tables import Source, Table
 from ddl_explore.ehr.cohort import Cohort
 from ddl_explore.ehr.readers import eicu, fhir, meds, mimic, omop, synpuf, synthea, table, uci
@@ -16,7 +17,7 @@ from ddl_explore.ehr.readers.folder import Folder, table_name
 from ddl_explore.ehr.readers.mapping import complete_mapping, read_visit_table
 from ddl_explore.ehr.source_settings import ColumnMapping
 
-TABLE, UCI = "Table", "UCI diabetes"
+TABLE, UCI, FHIR = "Table", "UCI diabetes", "FHIR R4"
 # Each layout's reader, and the patterns that its tables' paths must all match.
 _LAYOUTS: dict[str, tuple[Callable[[Folder], Extract], tuple[str, ...]]] = {
     "MIMIC": (mimic.read, ("/admissions$", "/(diagnoses_icd|procedures_icd|prescriptions)$")),
@@ -26,18 +27,23 @@ _LAYOUTS: dict[str, tuple[Callable[[Folder], Extract], tuple[str, ...]]] = {
     "MEDS": (meds.read, (r"/metadata/(dataset\.json|codes)$", "/data/")),
     "Medicare claims": (synpuf.read, (synpuf.CLAIMS, synpuf.PATIENTS)),
     UCI: (uci.read, ("/diabetic_data$",)),
-    "FHIR R4": (fhir.read, (fhir.FILE,)),
+    FHIR: (fhir.read, (fhir.FILE,)),
 }
 
 
 def recognise(source: str | Path) -> str:
     """The layout of a folder, zip or file, from the names of its files alone."""
     path = local_path(source)
+    files = files_in(path)
     names = [
         "/".join(["", *file.relative_to(path).parts[:-1], table_name(file)]).lower()
-        for file in files_in(path)
+        for file in files
     ]
+    has_tables = any(re.search(TABLE_FILE, file.name) for file in files)
     for layout, (_, patterns) in _LAYOUTS.items():
+        # A JSON file beside a table is more likely its notes than FHIR.
+        if layout == FHIR and has_tables and not any(".ndjson" in name for name in names):
+            continue
         if all(any(re.search(pattern, name) for name in names) for pattern in patterns):
             return layout
     return TABLE
