@@ -57,11 +57,18 @@ with paper:
     examples = examples_of(protocol)
     paragraph(f"{examples.outcome}.", lead="Outcome:")
     buttons = st.columns(4)
+    trained = [
+        TrainSettings(**run.settings["settings"]) for run in workspace().find("study", dataset.id)
+    ]
+    last = next((each for each in trained if each.model == "ddl"), TrainSettings())
+    with st.container():
+        busy = watch("experiment", dataset.id)
     with st.expander("Settings"):
         plan, model, compute = (
             Controls(kind, f"{dataset.id} experiment")
             for kind in (ExperimentSettings, TrainSettings, Compute)
         )
+        st.caption("DDL takes its other settings from your last run of it under the same preset.")
         plan.several(
             "models", {name: TITLES[name] for name in get_args(ModelName)[:-1]}, "The paper's"
         )
@@ -82,14 +89,17 @@ with paper:
         with third:
             model.field("seed")
             compute.field("scheduler")
-    busy = watch("experiment", dataset.id)
     for cell, (kind, title) in zip(buttons, EXPERIMENTS.items(), strict=True):
         possible = kind == "sweep" or examples.targets.kind != "none"
         if cell.button(title, disabled=busy or not possible, width="stretch"):
             step = ExperimentStep(
                 **dict(protocol),
                 experiment=kind,
-                settings=TrainSettings(**model.values),
+                settings=TrainSettings(
+                    **(last.changed() if last.preset == model.values["preset"] else {})
+                    | {"prevalence": None}
+                    | model.values
+                ),
                 plan=ExperimentSettings(**plan.values),
                 compute=Compute(**compute.values),
             )

@@ -42,7 +42,10 @@ if uploads or typed:
         and st.checkbox("Add them to the current dataset", help="Its review decisions carry over.")
     )
     if st.button("Load these recordings", type="primary"):
-        with on_disk(uploads) if uploads else contextlib.nullcontext(Path(typed)) as path:
+        with (
+            on_disk(uploads) if uploads else contextlib.nullcontext(Path(typed)) as path,
+            open_data.page_progress() as progress,
+        ):
             loaded = import_recordings(
                 workspace(),
                 typed or (next(path.iterdir()) if len(uploads) == 1 else path),
@@ -51,7 +54,7 @@ if uploads or typed:
                 if uploads
                 else "",
                 add_to=dataset.id if dataset and adding else None,
-                progress=open_data.page_progress(),
+                progress=progress,
             )
         choose("recordings", loaded)
         st.session_state["recording imports"] += 1

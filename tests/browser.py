@@ -113,6 +113,11 @@ class App:
         self.page.get_by_role("tab", name=name, exact=True).click()
         self.settle()
 
+    def expand(self, words):
+        self.page.get_by_text(words, exact=True).click()
+        # A list that opens while the section still slides is closed again.
+        self.page.wait_for_timeout(800)
+
     def tick(self, words):
         self.page.get_by_test_id("stMain").locator("label").filter(has_text=words).first.click()
         self.settle()

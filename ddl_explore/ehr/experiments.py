@@ -105,13 +105,18 @@ def run_experiment(
             )[1].mean()
         return summarise_sweep(examples.outcome, measure, pd.DataFrame(rows[::3]))
     runs = pd.DataFrame(rows)
+    runs = runs[runs.groupby("amount")["seed"].transform("nunique") == runs["seed"].nunique()]
     chosen = runs.groupby(["amount", "model", "seed"], sort=False)["validation_loss"].idxmin()
-    return summarise(
+    found = summarise(
         kind,
         examples.outcome,
         measure_names(examples.targets.kind),
         runs.loc[chosen].reset_index(drop=True),
     )
+    if kind == "labelled" and (skipped := sorted({*plan.labelled_shares} - {*runs["amount"]})):
+        shares = " and ".join(f"{100 * share:g}%" for share in skipped)
+        return replace(found, verdict=f"{found.verdict} Left out, for too few events: {shares}.")
+    return found
 
 
 def _seeds(settings: TrainSettings, count: int) -> list[int]:
@@ -228,6 +233,11 @@ def _some_labels(
     conditions = []
     for share in sorted({*plan.labelled_shares}):
         shown = np.isin(examples.patient[rows], patients[: round(share * len(patients))])
+        if (
+            share < max(plan.labelled_shares)
+            and examples.targets.events(rows[shown]) < LEAST_PATIENTS
+        ):
+            continue
         inner = _tuned_within(examples, rows[shown], seed)
         conditions.append(
             _Condition(

@@ -97,9 +97,12 @@ def group_codes(
     merged = codes.groupby(IDENTITY, as_index=False).first()[codes.columns]
     events = cohort.events.assign(code=place[cohort.events["code"]])
     events = events.sort_values(["visit", "code", "time"]).drop_duplicates(["visit", "code"])
-    covered = cohort.events["code"].isin(grouped.index).mean()
+    among = codes.index if code_map else codes.index[codes["kind"] == "diagnoses"]
+    uses = np.bincount(cohort.events["code"], minlength=len(codes))
+    covered = uses[grouped.index].sum() / max(uses[among].sum(), 1)
     note = (
-        f"Grouping covers {len(grouped):,} of {len(codes):,} codes and {covered:.1%} of their "
+        f"Grouping covers {len(grouped):,} of {len(among):,} "
+        f"{'codes' if code_map else 'diagnosis codes'} and {covered:.1%} of their "
         f"uses. The others stay as they are, which leaves {len(merged):,} codes and groups."
     )
     merged["code"] = distinct_names(merged)

@@ -15,7 +15,7 @@ from ddl_explore.ehr.fitting import Fit
 from ddl_explore.ehr.histories import Histories
 from ddl_explore.ehr.models.base import PrototypeModel
 from ddl_explore.ehr.prototypes import decode_atoms, leading_prototype, replication, typical_weights
-from ddl_explore.ehr.results import DUPLICATE, RARE, STABLE, telling_codes
+from ddl_explore.ehr.results import DUPLICATE, RARE, STABLE, WIDE_GAP, telling_codes
 from ddl_explore.ehr.targets import probabilities
 from ddl_explore.ehr.vocabulary import first_tokens
 
@@ -105,6 +105,7 @@ class Portraits:
                 "rare": group["share"] < RARE,
                 f"duplicate of {twin + 1}": alike[number - 1, twin] > DUPLICATE,
                 "unstable": group["stability"] < STABLE,
+                "unlike its patients": group["gap"] > WIDE_GAP,
             }
             return (
                 ", ".join(fault for fault in faults if faults[fault])

@@ -13,7 +13,7 @@ from ddl_explore.ehr.settings import TITLES, ExperimentKind, TrainSettings
 from ddl_explore.ehr.source_settings import ColumnMapping
 from ddl_explore.ehr.targets import TargetKind
 
-STABLE, DUPLICATE, RARE = 0.8, 0.5, 0.01
+STABLE, DUPLICATE, RARE, WIDE_GAP = 0.8, 0.5, 0.01, 0.1
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,8 @@ class Study:
     groups
         One row per prototype: the `patients` that it leads and their `share`, `median_age` and
         `share_female`; its `typical_weight`; its `stability`; the mean `gap` between decoded and
-        observed on its top codes; and a `warning` if it is dead, rare, duplicate or unstable.
+        observed on its top codes; and a `warning` if it is dead, rare, duplicate, unstable
+        or unlike its patients.
     outcomes
         One row per prototype and output: `events` among `held_out` patients, their `rate` from
         `low` to `high`, and the `odds_ratio` that the predictor gives it at its typical weight.

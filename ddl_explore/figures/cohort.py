@@ -111,7 +111,7 @@ def course(visits: pd.DataFrame, names: dict[int, str]) -> go.Figure:
             line(steps, visits["risk"].tolist(), PALETTE[1], yaxis="y2", mode="lines+markers")
         )
         axes["yaxis2"] = axis(
-            "Risk", domain=[0.55, 1], rangemode="tozero", tickformat=".0%", hoverformat=".1%"
+            "Risk", domain=[0.55, 1], rangemode="tozero", tickformat=".2~%", hoverformat=".1%"
         )
     return figure(
         traces,

@@ -41,14 +41,21 @@ def prototype_names(study: Study, notes: Notes) -> dict[int, str]:
     }
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def flow_diagram(flow: Sequence[FlowStep]) -> str:
     def size(step: FlowStep) -> str:
-        patients = f"{step.patients:,} patients"
+        patients, examples = (
+            _counted(step.patients, "patient"),
+            _counted(step.examples or 0, "example"),
+        )
         if step.examples in (None, step.patients):
             return patients
         if step.role == "count":
-            return f"{step.examples:,} examples, {patients}"
-        return f"{step.examples:,} examples" + f" (all those of {patients})" * bool(step.patients)
+            return f"{examples}, {patients}"
+        return examples + f", which leaves {patients} with none" * bool(step.patients)
 
     cells = []
     for role, steps in groupby(flow, lambda step: step.role):
@@ -126,5 +133,6 @@ CARD_LEGEND = (
     "Observed is its real rate per visit in those patients, who may have other prototypes too. "
     "Lift is the probability over the cohort's rate. Stability is "
     "the cosine between its versions in two halves of the patients: 1 is identical, and under 0.8 "
-    "is marked unstable. Odds compare the prototype alone with no prototype. They are not causal."
+    "is marked unstable. Odds compare the prototype alone with no prototype. They are not causal. "
+    "Outcome rates count one example of each patient."
 )

@@ -20,6 +20,7 @@ _POLICY = (
 )
 _LEAST = 5
 _STYLE = """
+html { background: white; color: #1b1b1b; }
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 1000px; margin: auto; padding: 1rem; }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #ccc; }
 .wide { overflow-x: auto; margin: 1rem 0; }

@@ -1,6 +1,7 @@
 """Public data sets, in one click."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import streamlit as st
@@ -11,9 +12,13 @@ from ddl_explore.workspace.open_data import OPEN_DATA
 from ddl_explore.workspace.store import Kind
 
 
-def page_progress() -> Progress:
+@contextmanager
+def page_progress() -> Iterator[Progress]:
     bar = st.progress(0.0)
-    return Progress(lambda update: bar.progress(update.fraction, update.stage or "Loading…"))
+    try:
+        yield Progress(lambda update: bar.progress(update.fraction, update.stage or "Loading…"))
+    finally:
+        bar.empty()
 
 
 def offer(kind: Kind, load: Callable[[Path, str, Progress], str], *, expanded: bool) -> None:
@@ -26,8 +31,10 @@ def offer(kind: Kind, load: Callable[[Path, str, Progress], str], *, expanded: b
             if clicked:
                 from ddl_explore.workspace.downloads import download
 
-                progress = page_progress()
-                folder = download(name, workspace(), progress=progress.part(0, 0.7, "Downloading…"))
-                choose(kind, load(folder, data.title, progress.part(0.7, 1, "Loading…")))
+                with page_progress() as progress:
+                    folder = download(
+                        name, workspace(), progress=progress.part(0, 0.7, "Downloading…")
+                    )
+                    choose(kind, load(folder, data.title, progress.part(0.7, 1, "Loading…")))
                 st.rerun()
         st.caption("Only the request for these files leaves this machine.")

@@ -1,6 +1,7 @@
 """Showing text that may hold users' words. Streamlit would read it as Markdown."""
 
 import html
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -15,7 +16,8 @@ def _box(content: str, tone: Tone) -> None:
 
 
 def notice(words: str, tone: Tone = "info") -> None:
-    _box(html.escape(words), tone)
+    # An error names its remedy on the command line too, which is of no use here.
+    _box(html.escape(re.sub(r" \(--[a-z][^)]*\)", "", words) if tone == "error" else words), tone)
 
 
 def notes(items: Sequence[str], tone: Tone = "info") -> None:

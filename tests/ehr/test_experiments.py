@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 import pytest
 
 import ddl_explore as ddl
@@ -119,9 +120,11 @@ def test_figure_2_shows_150_labels_and_no_target_visit():
 
 
 def test_more_labels_predict_better(examples):
-    plan = ddl.ExperimentSettings(models=("logistic",), repeats=2, labelled_shares=(0.05, 1))
-    few, many = ddl.run_experiment(examples, "labelled", QUICK, plan).summary["AUROC"]
-    assert few + 0.03 < many
+    plan = ddl.ExperimentSettings(models=("logistic",), repeats=2, labelled_shares=(0.005, 0.05, 1))
+    found = ddl.run_experiment(examples, "labelled", QUICK, plan)
+    few, many = found.summary["AUROC"]
+    assert list(go.Figure(ddl.experiment_figure(found).to_dict()).data[0].y) == [few, many]
+    assert few + 0.03 < many and "Left out, for too few events" in found.verdict
 
 
 def test_the_sweep_recommends_the_planted_size(examples):
@@ -132,6 +135,9 @@ def test_the_sweep_recommends_the_planted_size(examples):
         ddl.ExperimentSettings(sizes=(8, 16), sparsities=(0.2,)),
     )
     assert found.verdict.startswith("Recommended: 8 prototypes")
+    assert [
+        trace.text[0][0][-1] for trace in go.Figure(ddl.experiment_figure(found).to_dict()).data
+    ] == ["★"] * 3
     assert found.summary["stability"][0] > 0.95 > found.summary["stability"][1]
 
 
