@@ -2,6 +2,7 @@
 
 import ddl_explore as ddl
 from benchmarks.common import uci_tasks
+from ddl_explore.ehr.settings import ModelName
 
 SETTINGS = ddl.TrainSettings(seed=1)
 
@@ -32,7 +33,15 @@ def main() -> None:
         ddl.run_experiment(heart, "models", ddl.TrainSettings(preset="paper-hf", seed=1), own),
     )
     # Boosting's model per code is in the phenotyping benchmark.
-    models = ("logistic", "dictlearn", "daps", "lstm", "retain", "ddl", "ddl-no-decoder")
+    models: tuple[ModelName, ...] = (
+        "logistic",
+        "dictlearn",
+        "daps",
+        "lstm",
+        "retain",
+        "ddl",
+        "ddl-no-decoder",
+    )
     show(
         "Table 3",
         ddl.run_experiment(

@@ -89,17 +89,15 @@ with paper:
         with third:
             model.field("seed")
             compute.field("scheduler")
+    preset = model.values["preset"]
+    base = last if last.preset == preset else TrainSettings(preset=preset)
     for cell, (kind, title) in zip(buttons, EXPERIMENTS.items(), strict=True):
         possible = kind == "sweep" or examples.targets.kind != "none"
         if cell.button(title, disabled=busy or not possible, width="stretch"):
             step = ExperimentStep(
                 **dict(protocol),
                 experiment=kind,
-                settings=TrainSettings(
-                    **(last.changed() if last.preset == model.values["preset"] else {})
-                    | {"prevalence": None}
-                    | model.values
-                ),
+                settings=base.but(**model.values, prevalence=None),
                 plan=ExperimentSettings(**plan.values),
                 compute=Compute(**compute.values),
             )

@@ -85,10 +85,10 @@ def save_value(value: Any, folder: Path) -> None:
 
 def _save_array(path: Path, values: np.ndarray) -> None:
     """NumPy's own writer does not say why a write failed, as when the disk is full."""
-    values = np.asarray(values, order="C")
+    # The layout is kept, since it decides the order of sums, and so their last digits.
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(values))
-        file.write(values.reshape(-1).view(np.uint8).data)
+        file.write(values.ravel("F" if np.isfortran(values) else "C").view(np.uint8).data)
 
 
 def load_value(kind: type[T], folder: Path) -> T:

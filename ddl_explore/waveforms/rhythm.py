@@ -8,7 +8,6 @@ from ddl_explore.waveforms import signals
 from ddl_explore.waveforms.detection import detect_beats
 from ddl_explore.waveforms.recordings import Channel
 
-BEAT_FEATURES = ("interval before", "interval after", "usual interval")
 WINDOW_FEATURES = (
     "usual interval",
     "spread",
@@ -31,7 +30,7 @@ def _log_intervals(beat_s: np.ndarray) -> np.ndarray:
 def beat_features(beat_s: np.ndarray) -> np.ndarray:
     """Each beat's RR intervals, as log ratios to the usual interval around it.
 
-    Returns (beats, 3) values in the order of `BEAT_FEATURES`, NaN where unknown.
+    Returns (beats, 3) values, for the interval before, after and usually. NaN is unknown.
     """
     intervals = _log_intervals(beat_s)
     before, after = np.r_[np.nan, intervals][: len(beat_s)], np.r_[intervals, np.nan][: len(beat_s)]
