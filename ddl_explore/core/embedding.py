@@ -90,14 +90,14 @@ def _umap(
     threads: int,
     progress: Progress,
 ) -> np.ndarray:
-    from umap import UMAP
-
     # UMAP counts each point as its own first neighbour.
     kept = min(settings.perplexity, rows.shape[1])
     with_self = np.column_stack([np.arange(len(codes)), rows[:, :kept]]).astype(np.int32)
     with_zero = np.pad(distances[:, :kept], ((0, 0), (1, 0))).astype(np.float32)
     # Numba changes OpenMP's number of threads, and with it the last digits of all later work.
     with warnings.catch_warnings(action="ignore", category=UserWarning), limited_threads():
+        from umap import UMAP
+
         return UMAP(
             n_neighbors=kept + 1,
             n_epochs=settings.iterations,

@@ -61,7 +61,7 @@ def test_the_cell_search_finds_nearly_all_true_neighbours():
 
 @pytest.mark.parametrize("method", ["tsne", "umap"])
 def test_a_map_keeps_groups_apart_and_puts_identical_segments_together(method):
-    codes, group = blobs(300, size=10)
+    (codes, group), threads = blobs(300, size=10), torch.get_num_threads()
     points = embed(
         np.concatenate([codes, codes[:1].repeat(3000, axis=0)]), MapSettings(map_method=method)
     ).points
@@ -70,6 +70,7 @@ def test_a_map_keeps_groups_apart_and_puts_identical_segments_together(method):
     )
     assert (group[nearest] == group).all()
     assert (points[300:] == points[0]).all()
+    assert torch.get_num_threads() == threads
 
 
 @pytest.mark.parametrize("distinct", [1, 3, 6, 20])
