@@ -82,7 +82,7 @@ def ecg():
 @pytest.fixture(scope="session")
 def relabelling(ecg):
     """The synthetic ECG, with a fifth of its labels wrong."""
-    return ddl.relabel(ecg, ddl.noisy_beat_labels(ecg), ddl.RelabelSettings(training_steps=150))
+    return ddl.relabel(ecg, ddl.noisy_beat_labels(ecg), ddl.RelabelSettings(training_steps=300))
 
 
 @pytest.fixture(scope="session")

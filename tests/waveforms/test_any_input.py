@@ -63,7 +63,7 @@ def test_the_networks_steps_stay_on_their_device():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="Needs a CUDA device.")
 def test_a_gpu_suggests_and_classifies_as_the_cpu_does(ecg, relabelling):
     result = ddl.relabel(
-        ecg, ddl.noisy_beat_labels(ecg), ddl.RelabelSettings(training_steps=150, device="cuda")
+        ecg, ddl.noisy_beat_labels(ecg), ddl.RelabelSettings(training_steps=300, device="cuda")
     )
     assert (result.suggestions.labels == relabelling.suggestions.labels).mean() > 0.97
     on_cpu, on_gpu = (

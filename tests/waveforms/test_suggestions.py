@@ -41,7 +41,7 @@ def suggest(result, texts, bags=None, **settings):
 def test_noisy_labels_are_repaired(relabelling, truth):
     given, found = relabelling.given, relabelling.suggestions
     assert (label_texts(given.labels, given.names) != truth).mean() > 0.15
-    assert (label_texts(found.labels, found.names) != truth).mean() < 0.015
+    assert (label_texts(found.labels, found.names) != truth).mean() < 0.01
     assert ((found.confidence > 1 / 3) & (found.confidence <= 1)).all()
 
 
