@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.special import digamma
 from sklearn.cluster import KMeans
 
@@ -77,12 +78,14 @@ def expected_sums(cells: np.ndarray, posterior: Posterior) -> np.ndarray:
     """The E-step: share each cell's sums of terms, (cells, 6), among the components."""
     sums = np.zeros((len(posterior.means), 6))
     for rows in _chunks(len(cells), len(sums)):
-        shares = (cells[rows] / cells[rows, :1]) @ posterior.coefficients
-        shares -= shares.max(axis=1, keepdims=True)
-        # Most shares are far too small to matter, and exp is the costliest operation here.
-        matter = shares > -30
-        shares = np.exp(shares, where=matter, out=np.zeros_like(shares))
-        sums += shares.T @ (cells[rows] / shares.sum(axis=1, keepdims=True))
+        logs = (cells[rows] / cells[rows, :1]) @ posterior.coefficients
+        highest = logs.max(axis=1)
+        # Most shares are far too small to matter, so only the others are worked out.
+        matter = np.flatnonzero(logs > highest[:, None] - 30)
+        cell, component = np.divmod(matter, len(sums))
+        shares = np.exp(logs.ravel()[matter] - highest[cell])
+        shares /= np.bincount(cell, shares)[cell]
+        sums += sparse.coo_array((shares, (component, cell)), shape=logs.T.shape) @ cells[rows]
     return sums
 
 
