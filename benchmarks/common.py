@@ -95,7 +95,7 @@ def uci_tasks() -> dict[str, ddl.Examples]:
 
 
 def measured_command(*words: str) -> dict[str, float]:
-    """The wall time and peak memory of one Python process. On Linux the peak starts at this one's."""
+    """The wall time and peak memory of a Python process. Linux starts its peak at this one's."""
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
