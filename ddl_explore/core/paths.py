@@ -1,11 +1,13 @@
 """Files, folders and zips that the user names."""
 
+import gzip
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any
 
 from ddl_explore.core.errors import InputError
 from ddl_explore.core.limits import MAX_UNZIPPED_BYTES, MAX_ZIPPED_FILES
@@ -20,6 +22,12 @@ def local_path(source: str | Path) -> Path:
     if not text or not path.exists():
         raise InputError(f"There is no file or folder at '{text}'.")
     return path.resolve()
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    """Open a file, gzipped or not, for reading."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rb")
 
 
 def is_zip(path: Path) -> bool:

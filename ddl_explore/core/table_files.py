@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import charset_normalizer
 import clevercsv
@@ -22,7 +22,7 @@ from pyarrow import parquet
 
 from ddl_explore.core import limits
 from ddl_explore.core.errors import InputError, listed
-from ddl_explore.core.paths import local_path, unzipped_size
+from ddl_explore.core.paths import local_path, open_bytes, unzipped_size
 from ddl_explore.core.tables import Source, Table, as_categories, name_key
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -96,7 +96,7 @@ def _read_text_columns(path: Path, wanted: set[str], empty_rows: list[int]) -> t
         invalid_row_handler=skip_if_empty,
     )
     types = dict.fromkeys(kept, pa.dictionary(pa.int32(), pa.string()))
-    with _open(path) as stream:
+    with open_bytes(path) as stream:
         return arrow_csv.read_csv(
             stream,
             reading,
@@ -212,11 +212,6 @@ def _read_excel(path: Path) -> pd.DataFrame:
     return next(iter(filled.values()))
 
 
-def _open(path: Path) -> IO[bytes]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, "rb")
-
-
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     """Name the file, whichever library finds the fault."""
@@ -235,7 +230,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 def _read_head(path: Path) -> tuple[str, str, list[list[str]]]:
     """A text table's encoding, separator and first rows."""
-    with _open(path) as stream:
+    with open_bytes(path) as stream:
         sample = stream.read(_SAMPLE_BYTES)
         sample += (rest := stream.readline(limits.MAX_LINE_BYTES))
         if len(rest) == limits.MAX_LINE_BYTES and b"\r" not in rest:
@@ -260,7 +255,7 @@ def _read_head(path: Path) -> tuple[str, str, list[list[str]]]:
 
 
 def _read_text(path: Path, kind: str) -> pd.DataFrame:
-    with _reading(path), _open(path) as stream:
+    with _reading(path), open_bytes(path) as stream:
         encoding, separator, head = _read_head(path)
         grid = pd.read_csv(
             stream,

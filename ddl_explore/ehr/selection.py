@@ -1,6 +1,7 @@
 """From every possible prediction time to the study's examples, with each exclusion counted."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -91,39 +92,37 @@ def select(cohort: Cohort, found: Candidates, rules: InclusionSettings) -> Examp
                 role="excluded", words=f"No {found.each.lower()}", examples=None, patients=absent
             )
         )
-    flow.append(
-        FlowStep(role="count", words=found.each, examples=len(kept), patients=patients(kept))
-    )
-    for reason, fails in (found.excluded | _criteria(cohort, found, rules)).items():
-        if (lost := kept & fails).any():
-            gone = patients(kept) - patients(kept & ~lost)
-            flow.append(FlowStep(role="excluded", words=reason, examples=lost.sum(), patients=gone))
-            kept &= ~lost
-    flow.append(
-        FlowStep(role="count", words="Included", examples=kept.sum(), patients=patients(kept))
-    )
-    known = kept.copy()
-    if found.targets.kind != "none":
-        for reason, unknown in (
-            found.unknown | {"Outcome not given": ~found.targets.labelled}
-        ).items():
-            if (lost := known & unknown).any():
-                gone = patients(known) - patients(known & ~lost)
-                flow.append(
-                    FlowStep(role="unlabelled", words=reason, examples=lost.sum(), patients=gone)
-                )
-                known &= ~lost
+
+    def count(words: str, rows: np.ndarray) -> None:
         flow.append(
-            FlowStep(role="count", words="Labelled", examples=known.sum(), patients=patients(known))
+            FlowStep(role="count", words=words, examples=rows.sum(), patients=patients(rows))
         )
+
+    def without(
+        rows: np.ndarray, role: Literal["excluded", "unlabelled"], reasons: dict[str, np.ndarray]
+    ) -> np.ndarray:
+        for reason, marked in reasons.items():
+            if (lost := rows & marked).any():
+                gone = patients(rows) - patients(rows & ~lost)
+                flow.append(FlowStep(role=role, words=reason, examples=lost.sum(), patients=gone))
+                rows = rows & ~lost
+        return rows
+
+    count(found.each, kept)
+    kept = known = without(kept, "excluded", found.excluded | _criteria(cohort, found, rules))
+    count("Included", kept)
+    if found.targets.kind != "none":
+        reasons = found.unknown | {"Outcome not given": ~found.targets.labelled}
+        known = without(kept, "unlabelled", reasons)
+        count("Labelled", known)
     if not known.any():
-        reasons = [
+        losses = [
             f"{step.words}: {step.examples or step.patients:,}."
             for step in flow
             if step.role != "count"
         ]
         raise InputError(
-            " ".join(["No patient has both a history and a known outcome.", *reasons, *found.notes])
+            " ".join(["No patient has both a history and a known outcome.", *losses, *found.notes])
         )
     targets = found.targets.hiding(~known)
     everything = Examples(

@@ -165,7 +165,7 @@ def _tested(
     results: dict[str, list[Result]],
 ) -> Tested:
     def joined(model: str, name: str) -> np.ndarray:
-        return np.concatenate([each[name] for each in results[model] if name in each])
+        return np.concatenate([each[name] for each in results[model]])
 
     scores = {model: joined(model, "scores") for model in results}
     if settings.model == "ddl" and settings.direct_path:

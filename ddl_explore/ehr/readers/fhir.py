@@ -15,6 +15,7 @@ import pandas as pd
 
 from ddl_explore.core.errors import InputError
 from ddl_explore.core.limits import MAX_JSON_BYTES
+from ddl_explore.core.paths import open_bytes
 from ddl_explore.core.tables import Table
 from ddl_explore.ehr.readers.assembly import Extract
 from ddl_explore.ehr.readers.folder import Columns, Folder, add_events, usable_visits
@@ -121,10 +122,9 @@ def read(folder: Folder) -> Extract:
 
 def _resources(file: Path) -> Iterator[tuple[str, Any]]:
     """Each resource, with the address that its bundle gives it."""
-    opener: Any = gzip.open if file.suffix.lower() == ".gz" else open
     by_line, line = ".ndjson" in file.name.lower(), 0
     try:
-        with opener(file, "rb") as stream:
+        with open_bytes(file) as stream:
             # In pieces, since one read would reserve all the memory that it may need.
             pieces = islice(iter(partial(stream.read, 2**20), b""), MAX_JSON_BYTES // 2**20)
             while text := stream.readline(MAX_JSON_BYTES) if by_line else b"".join(pieces):
