@@ -1,6 +1,3 @@
-import contextlib
-from pathlib import Path
-
 import pandas as pd
 import streamlit as st
 
@@ -8,10 +5,11 @@ from ddl_explore.figures.waveforms import strip
 from ddl_explore.ui import open_data, results
 from ddl_explore.ui.controls import Controls
 from ddl_explore.ui.datasets import delete_button
-from ddl_explore.ui.files import on_disk, path_input
+from ddl_explore.ui.files import files_input
 from ddl_explore.ui.relabelling import recordings_of
 from ddl_explore.ui.session import choose, current, next_step, workspace
 from ddl_explore.ui.text import notes, paragraph
+from ddl_explore.waveforms.readers import locate
 from ddl_explore.waveforms.settings import ReadSettings
 from ddl_explore.workspace.recordings import import_recordings
 
@@ -23,16 +21,17 @@ st.write(
 dataset = current("recordings", "Dataset")
 # A fresh key empties the form after each import.
 key = f"recordings {st.session_state.setdefault('recording imports', 0)}"
-left, right = st.columns(2)
-uploads = left.file_uploader(
-    "Upload the files", accept_multiple_files=True, key=key, help="Select all the files at once."
+given = files_input(
+    key,
+    "Upload the files",
+    "a folder or file",
+    "/data/mitdb",
+    locate=locate,
+    accept_multiple_files=True,
+    help="Select all the files at once.",
 )
-with right:
-    typed = (
-        "" if uploads else path_input("Or give the path of a folder or file", key, "/data/mitdb")
-    )
 
-if uploads or typed:
+if given:
     controls = Controls(ReadSettings, key)
     with st.expander("For CSV and NumPy files"):
         controls.grid("rate", "layout", "row_label")
@@ -42,17 +41,12 @@ if uploads or typed:
         and st.checkbox("Add them to the current dataset", help="Its review decisions carry over.")
     )
     if st.button("Load these recordings", type="primary"):
-        with (
-            on_disk(uploads) if uploads else contextlib.nullcontext(Path(typed)) as path,
-            open_data.page_progress() as progress,
-        ):
+        with given.path() as path, open_data.page_progress() as progress:
             loaded = import_recordings(
                 workspace(),
-                typed or (next(path.iterdir()) if len(uploads) == 1 else path),
+                path,
                 ReadSettings(**controls.values),
-                upload_name=(uploads[0].name if len(uploads) == 1 else "Uploaded files")
-                if uploads
-                else "",
+                upload_name=given.name if given.uploads else "",
                 add_to=dataset.id if dataset and adding else None,
                 progress=progress,
             )
@@ -67,7 +61,7 @@ else:
         ),
         expanded=dataset is None,
     )
-if dataset and not (uploads or typed):
+if dataset and not given:
     recordings, seconds = recordings_of(dataset.id), dataset.facts["seconds"]
     paragraph("is loaded.", lead=dataset.name)
     length = (

@@ -1,5 +1,6 @@
 import streamlit as st
 
+from ddl_explore.core.errors import counted
 from ddl_explore.ui.relabelling import require_desk
 from ddl_explore.ui.text import notes
 from ddl_explore.ui.workbench import workbench
@@ -8,7 +9,7 @@ desk = require_desk()
 workbench(desk)
 
 elsewhere = desk.review.left_behind()
-carried = [f"{elsewhere:,} decided segments are not in this run. Their decisions are kept."]
+carried = [counted(elsewhere, "decided segment[s] [is|are] not in this run. No decision is lost.")]
 notes([*desk.review.result.notes, *(carried if elsewhere else [])])
 with st.expander("How to review"):
     st.write(

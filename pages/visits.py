@@ -4,9 +4,11 @@ import streamlit as st
 
 from ddl_explore.core.progress import Progress
 from ddl_explore.ehr.readers import TABLE, UCI, read_cohort
+from ddl_explore.ehr.readers.mapping import read_visit_table
 from ddl_explore.ehr.source_settings import ColumnMapping
 from ddl_explore.ui import open_data, results, visit_sources
 from ddl_explore.ui.datasets import delete_button
+from ddl_explore.ui.files import table_of
 from ddl_explore.ui.phenotyping import cohort_of
 from ddl_explore.ui.session import choose, current, next_step, workspace
 from ddl_explore.ui.text import notes, notice, paragraph
@@ -29,7 +31,7 @@ imports = st.session_state.setdefault("visit imports", 0)
 if source := visit_sources.source_input(f"visits {imports}"):
     layout, table = visit_sources.layout_of(source), None
     if layout == TABLE:
-        table = visit_sources.table_of(source)
+        table = table_of(source, "visits", read_visit_table)
         paragraph(f"has {len(table.cells):,} rows. The first few:", lead=table.name)
         st.dataframe(table.cells.head(5).astype(str))
         notes(table.notes)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import ddl_explore as ddl
 from ddl_explore.cli.common import check_output, flags, print_notes
-from ddl_explore.core.errors import InputError
+from ddl_explore.core.errors import InputError, counted
 from ddl_explore.core.settings import Compute
 from ddl_explore.ehr.design import Design
 from ddl_explore.ehr.settings import ExperimentKind, ExperimentSettings, TrainSettings
@@ -48,7 +48,7 @@ def train(
     examples = ddl.read_examples(source, labels, mapping, design, code_map)
     print_notes(examples.cohort.notes)
     print_notes(
-        f"{step.words}: {step.examples:,} examples are {step.role}."
+        f"{step.words}: {counted(step.examples, 'example[s] [is|are]')} {step.role}."
         for step in examples.flow
         if step.role != "count" and step.examples
     )

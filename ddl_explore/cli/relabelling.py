@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import ddl_explore as ddl
 from ddl_explore.cli.common import check_output, flags, print_notes
+from ddl_explore.core.errors import counted
 from ddl_explore.waveforms.settings import ComparisonSettings, ReadSettings, RelabelSettings
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def relabel(
     table = ddl.relabelled_table(_suggest(ddl.read_recordings(source, reading), labels, settings))
     ddl.write_csv(table, out)
     changed = (table["final_label"] != table["original_label"]).sum()
-    print(f"Wrote {len(table):,} segments to {out}. {changed:,} have a new label.")
+    print(f"Wrote {len(table):,} segments to {out}. {counted(changed, '[has|have]')} a new label.")
 
 
 def compare(

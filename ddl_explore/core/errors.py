@@ -3,6 +3,7 @@
 import errno
 import re
 from collections.abc import Iterable
+from typing import SupportsInt
 
 from pydantic import ValidationError
 
@@ -24,6 +25,12 @@ def listed(values: Iterable[object], limit: int = 8) -> str:
     items = [f"'{value}'" for value in values]
     more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return (", ".join(items[:limit]) or "none") + more
+
+
+def counted(count: SupportsInt, words: str) -> str:
+    """A count, and words that agree with it: 'row[s] [has|have]'. Pass no user's text."""
+    form = r"\1" if int(count) == 1 else r"\2"
+    return f"{int(count):,} " + re.sub(r"\[(?:([^]|]*)\|)?([^]]*)]", form, words)
 
 
 def explain(error: BaseException) -> str:

@@ -21,7 +21,7 @@ from pyarrow import csv as arrow_csv
 from pyarrow import parquet
 
 from ddl_explore.core import limits
-from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.errors import InputError, counted, listed
 from ddl_explore.core.paths import local_path, open_bytes, unzipped_size
 from ddl_explore.core.tables import Source, Table, as_categories, name_key
 
@@ -68,7 +68,9 @@ def read_columns(path: Path, names: Sequence[str]) -> Table:
         empty_rows
     )
     filled = (cells != "").any(axis=1) & ~(cells == cells.columns).all(axis=1)
-    notes = (f"{path.name}: skipped {row - 1} rows above the header.",) if row > 1 else ()
+    notes = (
+        (f"{path.name}: skipped {counted(row - 1, 'row[s]')} above the header.",) if row > 1 else ()
+    )
     return Table(path.name, cells if filled.all() else cells[filled], notes)
 
 
@@ -138,9 +140,9 @@ def table_from_grid(name: str, grid: pd.DataFrame, known_names: Iterable[str] = 
     header, body = head.loc[row], grid.loc[row + 1 :]
     notes = []
     if above := int((grid.index < row).sum()):
-        notes.append(f"{name}: skipped {above} rows above the header.")
+        notes.append(f"{name}: skipped {counted(above, 'row[s]')} above the header.")
     if (repeats := _by_column(body, lambda cells: cells == header[cells.name]).all(axis=1)).any():
-        notes.append(f"{name}: skipped {repeats.sum():,} repeats of the header.")
+        notes.append(f"{name}: skipped {counted(repeats.sum(), 'repeat[s]')} of the header.")
         body = body[~repeats]
     if body.empty:
         raise InputError(f"{name} has a header but no rows.")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.errors import InputError, counted, listed
 from ddl_explore.core.metrics import auroc
 from ddl_explore.ehr.cohort import DAY, Cohort
 from ddl_explore.ehr.examples import Examples
@@ -104,8 +104,9 @@ def _after_death(cohort: Cohort) -> list[str]:
     late = ((visits["start"] > fatal) | (visits["start"] // DAY > death // DAY)).to_numpy()
     if not late.any():
         return []
+    patients = counted(visits["patient"][late].nunique(), "patient[s]")
     codes = (late[events["visit"]] & (events["code"] < code_count(cohort.codes))).sum()
     return [
-        f"{late.sum():,} visits of {visits['patient'][late].nunique():,} patients, with {codes:,} "
-        "codes, begin after the patient's death. Check the dates or the ids."
+        counted(late.sum(), f"visit[s] of {patients}, with {counted(codes, 'code[s]')}, begin[s|]")
+        + " after the patient's death. Check the dates or the ids."
     ]

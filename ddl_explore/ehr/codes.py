@@ -1,11 +1,8 @@
-"""What makes two spellings one code, and finding codes by what the user typed."""
-
-from collections.abc import Sequence
+"""What makes two spellings one code."""
 
 import numpy as np
 import pandas as pd
 
-from ddl_explore.core.errors import InputError, listed
 from ddl_explore.ehr.code_names import ICD9, ICD10, describe_codes
 from ddl_explore.ehr.source_settings import Kind
 
@@ -80,74 +77,6 @@ def match_codes(known: pd.DataFrame, wanted: pd.DataFrame) -> np.ndarray:
 def _places(known: pd.DataFrame, wanted: pd.DataFrame, columns: list[str]) -> np.ndarray:
     single = known[columns].assign(place=np.arange(len(known))).drop_duplicates(columns, keep=False)
     return wanted[columns].merge(single, how="left")["place"].fillna(-1).to_numpy(np.int64)
-
-
-def find_code(codes: pd.DataFrame, term: str) -> np.ndarray:
-    """The rows that a term such as 428.0, 428* or icd10:V45* names. Diagnoses come first."""
-    exact = np.flatnonzero(codes["code"].str.upper() == term.upper())
-    if len(exact):
-        return exact
-    label, _, spelt = term.rpartition(":")
-    pool = codes[
-        (codes["system"] == label.lower()) | (codes["kind"] == label.lower()) | (not label)
-    ]
-    key = spelt.upper().removesuffix("*").replace(".", "")
-    if spelt.endswith("*"):
-        found = pool[pool["key"].str.startswith(key)]
-    else:
-        found = pool[pool["key"].isin([key, spelt.upper()])]
-    if (found["kind"] == "diagnoses").any():
-        found = found[found["kind"] == "diagnoses"]
-    if found["system"].nunique() > 1:
-        choices = [f"{system}:{spelt}" for system in sorted(found["system"].unique())]
-        raise InputError(f"'{term}' is in several code systems. Write one of {listed(choices)}.")
-    return found.index.to_numpy()
-
-
-def find_codes(codes: pd.DataFrame, terms: Sequence[str]) -> np.ndarray:
-    """The rows that any term names. A term that names none is an error."""
-    found = [find_code(codes, term) for term in terms]
-    if absent := [term for term, rows in zip(terms, found, strict=True) if not len(rows)]:
-        raise InputError(
-            f"The cohort does not have the code {listed(absent)}. To take every code that "
-            f"starts so, add a star: {absent[0].removesuffix('*')}*"
-        )
-    return np.unique(np.concatenate(found))
-
-
-def code_set_words(codes: pd.DataFrame, terms: Sequence[str]) -> str:
-    """The terms with their names, for a sentence."""
-
-    def words(term: str) -> str:
-        found = codes.loc[find_code(codes, term)]
-        name = found["description"].iloc[0]
-        if term.endswith("*"):
-            stem = pd.Series([term.rpartition(":")[2][:-1].replace(".", "").upper()])
-            name = describe_codes(stem, found["system"].iloc[0], found["kind"].iloc[0]).iloc[0]
-        return f"{name} ({term})" if name else term
-
-    return " or ".join(map(words, terms))
-
-
-def searchable_codes(codes: pd.DataFrame, visits: np.ndarray) -> dict[str, str]:
-    """Terms for a search box, with their words: each family of diagnoses, and each code."""
-    table = codes.assign(visits=visits)
-    icd = table[table["system"].isin(["icd9", "icd10"]) & (table["kind"] == "diagnoses")]
-    families = icd.groupby(["system", categories(icd).rename("stem")])["visits"].agg(
-        ["size", "sum"]
-    )
-    shared = families.index.get_level_values("stem").str.match("[VE]") & (
-        icd["system"].nunique() > 1
-    )
-    found = []
-    for ((system, stem), size, total), both in zip(families.itertuples(), shared, strict=True):
-        if size > 1:
-            term = f"{system}:{stem}*" if both else f"{stem}*"
-            name = describe_codes(pd.Series([stem]), system, "diagnoses").iloc[0]
-            found.append((total, term, f"{term}  {name}  (all {size} codes)"))
-    for code, name, count in table[["code", "description", "visits"]].to_numpy():
-        found.append((count, code, f"{code}  {name}  ({count:,} visits)"))
-    return {term: words for _, term, words in sorted(found, key=lambda each: -each[0])}
 
 
 def categories(codes: pd.DataFrame) -> pd.Series:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ddl_explore.core.errors import InputError
 from ddl_explore.core.tables import Source, Table
+from ddl_explore.ehr.code_sets import check_code_set
 from ddl_explore.ehr.cohort import Cohort
 from ddl_explore.ehr.design import ALL_FEATURES, Design, InputSettings
 from ddl_explore.ehr.examples import Examples
@@ -38,6 +39,8 @@ def make_examples(
         raise InputError("Say what is predicted about these codes: --task next-visit or onset.")
     groups = {} if code_map is None else read_code_map(code_map)
     grouped, notes = group_codes(cohort, design.grouping, groups)
+    for terms in dict.fromkeys((design.codes, design.require_codes, design.exclude_codes)):
+        notes += check_code_set(cohort.codes, terms)
     outcomes = []
     if design.task:
         found = TASKS[design.task](grouped if design.task == "next-codes" else cohort, design)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from ddl_explore.core.ranges import last_of_each
 from ddl_explore.ehr.cohort import YEAR, Cohort
 from ddl_explore.ehr.design import InputSettings
 from ddl_explore.ehr.targets import Targets
@@ -64,8 +65,7 @@ class Examples:
 
     def latest(self, rows: np.ndarray | None = None) -> np.ndarray:
         """Each patient's last example, of all or of these sorted rows."""
-        rows = np.arange(len(self)) if rows is None else rows
-        return rows[np.diff(self.patient[rows], append=-1) != 0]
+        return last_of_each(self.patient, np.arange(len(self)) if rows is None else rows)
 
     def describe(self) -> pd.DataFrame:
         """Each example's `patient_id`, `age`, `sex` and number of `visits`."""

@@ -99,7 +99,7 @@ class Explainer:
         names = {
             "start": ["Starting point, the same for everyone"],
             "prototypes": [f"Prototype {atom + 1}" for atom in range(self._model.settings.atoms)],
-            "sequence": ["Order and combinations of codes"],
+            "sequence": ["Order and combinations"],
             "tokens": (vocabulary["name"] + " " + vocabulary["description"]).str.strip(),
         }
         terms = pd.concat(

@@ -3,14 +3,13 @@
 import re
 from dataclasses import replace
 from functools import cache
-from io import StringIO
 
 import numpy as np
 import pandas as pd
 
 from ddl_explore.core.table_files import read_table
 from ddl_explore.core.tables import Source, Table, is_blank
-from ddl_explore.ehr.code_names import describe_codes, published_table
+from ddl_explore.ehr.code_names import describe_codes, icd_equivalents, published_table
 from ddl_explore.ehr.codes import IDENTITY, categories, distinct_names
 from ddl_explore.ehr.cohort import Cohort
 
@@ -58,8 +57,7 @@ def _ccs() -> tuple[dict[str, dict[str, str]], dict[str, str]]:
     text = published_table("CCS-SingleDiagnosisGrouper.txt")
     blocks = re.findall(r"(?m)^(\d+) +(\S.*)\n((?: +\S.*\n?)+)", text)
     nine = pd.Series({code: number for number, _, codes in blocks for code in codes.split()})
-    gems = pd.read_csv(StringIO(published_table("icd10cmtoicd9gem.csv")), dtype=str)
-    ten = gems["icd9cm"].map(nine).set_axis(gems["icd10cm"]).dropna()
+    ten = icd_equivalents().set_index("icd10")["icd9"].map(nine).dropna()
 
     def with_parents(leaves: pd.Series) -> dict[str, str]:
         stems = [

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.errors import InputError, counted, listed
 from ddl_explore.core.table_files import read_table
 from ddl_explore.core.tables import Source, Table, is_blank
 from ddl_explore.ehr.cohort import Cohort
@@ -53,7 +53,8 @@ def table_outcome(cohort: Cohort, labels: Source | Table, settings: OutcomeSetti
         ids = table.cells.loc[strangers, id_column := table.require(*PATIENT_NAMES, "id")]
         # A note reaches the report, so it quotes no id.
         problem = (
-            f"{table.name}, column '{id_column}': {len(ids):,} rows match no patient (the first "
+            f"{table.name}, column '{id_column}': {counted(len(ids), 'row[s] match[es|]')} no "
+            "patient (the first "
             f"is row {ids.index[0]})."
         )
         if strangers.all():
@@ -61,7 +62,7 @@ def table_outcome(cohort: Cohort, labels: Source | Table, settings: OutcomeSetti
             raise InputError(
                 f"{problem} It has '{ids.iloc[0]}', and the cohort's ids look like {known}."
             )
-        notes.append(f"{problem} They are left out.")
+        notes.append(f"{problem} Such rows are left out.")
         rows, values = rows[~strangers], values[~strangers]
     labelled = values.notna().any(axis=1)
     timed = np.isfinite(rows["time"][labelled]).any()
@@ -72,7 +73,9 @@ def table_outcome(cohort: Cohort, labels: Source | Table, settings: OutcomeSetti
         rows["time"] = np.inf
     merged = _merged(rows, values, table, columns[0])
     if repeats := len(rows) - len(merged):
-        notes.append(f"{repeats:,} rows of {table.name} repeat another, and count once.")
+        notes.append(
+            f"{table.name}: " + counted(repeats, "row[s] repeat[s|] another, and count[s|] once.")
+        )
     absent = np.setdiff1d(np.arange(len(cohort.patients)), rows["patient"])
     merged = merged.reindex(merged.index.append(pd.MultiIndex.from_product([absent, [np.inf]])))
     words = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.errors import InputError, counted, listed
 from ddl_explore.core.tables import Source, Table
 from ddl_explore.ehr.cohort import Cohort
 from ddl_explore.ehr.examples import Examples, visits_before
@@ -111,16 +111,17 @@ def predict(model: Model, cohort: Cohort, at: Source | Table | None = None) -> S
             .astype({"prototype": "Int64"})
             .set_axis(places)
         )
+    new_codes = counted(unseen.sum(), "code[s]")
     counts = {
-        f"events ({unseen.sum():,} codes) are new to the model, and are passed over": unseen[
+        f"event[s] ({new_codes}) [is|are] new to the model, and passed over": unseen[
             inputs.events["code"]
         ].sum(),
-        "rows name an unknown patient, and have no probability": (patient < 0).sum(),
-        "rows have no visit before their time, and no probability": (
+        "row[s] name[s|] an unknown patient, and [has|have] no probability": (patient < 0).sum(),
+        "row[s] [has|have] no visit before the prediction time, and no probability": (
             ~scorable & (patient >= 0)
         ).sum(),
     }
-    notes = [f"{count:,} {what}." for what, count in counts.items() if count]
+    notes = [counted(count, f"{what}.") for what, count in counts.items() if count]
     notes += [
         f"The model reads {name}, which these visits do not give. Its scores are less accurate."
         for name in model.inputs.features or ()

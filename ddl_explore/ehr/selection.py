@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ddl_explore.core.errors import InputError
-from ddl_explore.ehr.codes import code_set_words, find_codes
+from ddl_explore.ehr.code_sets import code_set_words, find_codes
 from ddl_explore.ehr.cohort import DAY, Cohort
 from ddl_explore.ehr.design import InclusionSettings
 from ddl_explore.ehr.examples import Examples, FlowStep, age_at, first_times, visits_before

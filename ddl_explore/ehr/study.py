@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ddl_explore.core.device import pick_device
+from ddl_explore.core.errors import counted
 from ddl_explore.core.parallel import Result
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.settings import Compute
@@ -234,9 +235,15 @@ def _cautions(examples: Examples, fitted: Fit, split: Split) -> list[str]:
             "with the seed. Report them with their intervals."
         )
     if unseen := code_count(examples.cohort.codes) - histories.codes:
-        notes.append(f"{unseen:,} codes are in no training history. The model passes over them.")
+        notes.append(
+            f"{counted(unseen, 'code[s] [is|are]')} in no training history. The model passes over "
+            "such codes."
+        )
     if long := int((histories.available > histories.lengths).sum()):
-        notes.append(f"{long:,} histories were cut to their latest {settings.max_visits} visits.")
+        notes.append(
+            f"{counted(long, '[history was|histories were] cut to the')} latest "
+            f"{settings.max_visits} visits."
+        )
     if settings.prevalence:
         notes.append(
             f"Risks, calibration and precision are for a prevalence of {settings.prevalence:.1%}. "

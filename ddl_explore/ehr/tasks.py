@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from ddl_explore.core.errors import InputError
-from ddl_explore.ehr.codes import code_set_words, find_codes
+from ddl_explore.ehr.code_sets import code_set_words, find_codes
 from ddl_explore.ehr.cohort import DAY, HOUR, Cohort
 from ddl_explore.ehr.design import Design, Task
 from ddl_explore.ehr.examples import first_times

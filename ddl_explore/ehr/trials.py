@@ -1,16 +1,15 @@
 """Running many fits of one study."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import torch
 
 from ddl_explore import __version__
+from ddl_explore.core.hashing import digest
 from ddl_explore.core.parallel import Result, started
 from ddl_explore.core.progress import Progress
 from ddl_explore.core.settings import Compute
@@ -27,16 +26,6 @@ def _run_trial(examples: Examples, trial: Trial, progress: Progress) -> Result:
     return results_of(examples, trial, fit(examples, trial, progress))
 
 
-def _digest(*parts: object) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(
-            np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode()
-        )
-        digest.update(b"|")
-    return digest.hexdigest()[:24]
-
-
 def _fingerprint(examples: Examples) -> str:
     cohort, targets = examples.cohort, examples.targets
     columns = [
@@ -44,7 +33,7 @@ def _fingerprint(examples: Examples) -> str:
         for _, column in (*cohort.events.items(), *cohort.visits[["patient", "start"]].items())
     ]
     stored = (targets.values.data, targets.values.indices, targets.values.indptr, targets.labelled)
-    return _digest(
+    return digest(
         __version__,
         targets.kind,
         cohort.codes["key"].tolist(),
@@ -61,7 +50,7 @@ def running(
 ) -> Iterator[Callable[[Progress], list[Result]]]:
     """Start the trials. Yields a function that awaits their results. Equal trials run once."""
     compute, data = compute or Compute(), _fingerprint(examples) if keep else ""
-    keys = [_digest(data, *vars(trial).values()) for trial in trials]
+    keys = [digest(data, *vars(trial).values()) for trial in trials]
     if compute.workers is None:
         on_gpu = any(
             each.settings.device == "mps"

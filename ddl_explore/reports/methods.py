@@ -114,11 +114,12 @@ def _model(study: Study) -> str:
             )
         if settings.direct_path and study.model.kind != "none":
             share = float(study.model.weights["blend"][0])
+            has_trees = bool(study.model.weights["trees.values"].any())
             words += (
                 f" Unlike in the original, the log odds were {share:.0%} those of the network (the "
                 f"prototypes and the LSTM's state) and {1 - share:.0%} those of a penalised "
-                "logistic "
-                "regression on single codes."
+                "logistic regression on single codes"
+                f"{', refined by gradient-boosted trees' * has_trees}."
             )
     fields = type(settings).model_fields
     shown = [

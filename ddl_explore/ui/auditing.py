@@ -4,13 +4,13 @@ from itertools import combinations
 
 import streamlit as st
 
+from ddl_explore.core.hashing import digest
 from ddl_explore.core.metrics import binomial_interval
 from ddl_explore.ui import bench, results
 from ddl_explore.ui.relabelling import Desk
 from ddl_explore.ui.review_view import label_buttons, strip_figure
 from ddl_explore.ui.text import paragraph
 from ddl_explore.waveforms.audit import Audit, answer_audit, kappa, latest_audit
-from ddl_explore.workspace.tables import digest
 
 _KEY = "audit-bench"
 _OTHER = "(another label)"

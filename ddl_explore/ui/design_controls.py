@@ -6,7 +6,7 @@ import numpy as np
 import streamlit as st
 
 from ddl_explore.core.tables import Table
-from ddl_explore.ehr.codes import searchable_codes
+from ddl_explore.ehr.code_sets import searchable_codes
 from ddl_explore.ehr.cohort import Cohort
 from ddl_explore.ehr.design import ALL_FEATURES, Design
 from ddl_explore.ehr.grouping import read_map_table

@@ -1,11 +1,15 @@
 """The views of the patients page."""
 
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 import pandas as pd
 import streamlit as st
 from scipy.special import expit
 
 from ddl_explore.core.maps import MapSettings
+from ddl_explore.core.tables import Table
 from ddl_explore.ehr.cohort import Cohort
 from ddl_explore.ehr.description import what_sets_apart
 from ddl_explore.ehr.outcomes import read_labels_table
@@ -14,10 +18,14 @@ from ddl_explore.figures import cohort as figures
 from ddl_explore.figures.style import CONFIG
 from ddl_explore.ui import results
 from ddl_explore.ui.controls import Controls
-from ddl_explore.ui.files import table_input
-from ddl_explore.ui.phenotyping import Shown, explainer_of
+from ddl_explore.ui.files import BY_VERSION, GivenFiles, table_input
+from ddl_explore.ui.phenotyping import Shown, explainer_of, study_of
 from ddl_explore.ui.text import notes, notice, paragraph
 from ddl_explore.ui.visit_sources import DATE_ORDERS, source_input
+from ddl_explore.workspace.tables import frame_hash
+
+if TYPE_CHECKING:
+    from ddl_explore.ehr.scoring import Scores
 
 
 def pick_patient(cohort: Cohort, scope: str, usual: str) -> int:
@@ -137,6 +145,19 @@ def patient_map(shown: Shown) -> None:
         )
 
 
+@st.cache_resource(max_entries=2, ttl=600, show_spinner="Scoring…", hash_funcs=BY_VERSION)
+def _scores_of(
+    run: str, source: GivenFiles, date_order: Any, times_hash: str | None, _times: Table | None
+) -> "Scores":
+    from ddl_explore.ehr.scoring import predict, read_like
+
+    model = study_of(run).model
+    with source.path() as path:
+        cohort = read_like(model, path, ColumnMapping(date_order=date_order))
+    scores = predict(model, cohort, _times)
+    return replace(scores, notes=(*cohort.notes, *scores.notes))
+
+
 def score_a_file(shown: Shown) -> None:
     st.write(
         "Give other patients' visits, in the same form. The whole history is scored, unless "
@@ -148,12 +169,9 @@ def score_a_file(shown: Shown) -> None:
         order = Controls(ColumnMapping, "scored").choice("date_order", DATE_ORDERS)
     if not source:
         return
-    from ddl_explore.ehr.scoring import predict, read_like
-
-    with st.spinner("Scoring…"), source.path() as path:
-        cohort = read_like(shown.study.model, path, ColumnMapping(date_order=order))
-        scores = predict(shown.study.model, cohort, at[0] if at else None)
-    notes([*cohort.notes, *scores.notes], "warning")
+    times = at[0] if at else None
+    scores = _scores_of(shown.run.id, source, order, times and frame_hash(times.cells), times)
+    notes(scores.notes, "warning")
     table = scores.mixtures if shown.study.model.kind == "none" else scores.table
     st.dataframe(table.head(1000), hide_index=True, height=250, placeholder="")
     with st.container(horizontal=True):

@@ -1,6 +1,5 @@
 """What the reviewer's keys and clicks do."""
 
-import hashlib
 import uuid
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.errors import InputError, counted, listed
+from ddl_explore.core.hashing import digest
 from ddl_explore.figures.segment_map import View, inside_polygon, nearest_point
 from ddl_explore.ui.bench import Event
 from ddl_explore.ui.relabelling import Desk
@@ -36,9 +36,8 @@ class Tab:
         self.selection, self.focus = rows, focus
 
     def show(self, screen: Screen | None, version: int) -> None:
-        rows = b"" if screen is None else screen.rows.tobytes()
         self.screen, self.version = screen, version
-        self.token = f"{self.salt}-{version}-{hashlib.sha1(rows).hexdigest()[:12]}"
+        self.token = f"{self.salt}-{version}-{digest(screen.rows if screen else None)}"
 
 
 def _record(desk: Desk, token: str, action: Action, screen: Screen | None, **details: str) -> None:
@@ -114,7 +113,7 @@ def _ask_text(desk: Desk, token: str, screen: Screen, action: Action) -> None:
     def ask() -> None:
         with st.form("text", border=False):
             words = st.text_input(
-                f"For the {len(screen):,} segments on screen",
+                f"For the {counted(len(screen), 'segment[s]')} on screen",
                 max_chars=MAX_LABEL_LENGTH if action == "label" else 2000,
             )
             if st.form_submit_button("Save", type="primary") and words and words.strip():

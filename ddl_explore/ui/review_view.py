@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from ddl_explore.core.errors import counted
 from ddl_explore.figures import segment_map, waveforms
 from ddl_explore.figures.style import GREY, NO_LABEL, PALETTE
 from ddl_explore.ui.bench import button
@@ -41,10 +42,6 @@ def _mix(places: np.ndarray, names: tuple[str, ...]) -> list[tuple[int, str, int
     return [(place - 1, (NO_LABEL, *names)[place], int(counts[place])) for place in order]
 
 
-def _plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _reason(desk: Desk, labels: Labels, screen: Screen) -> str:
     rows = screen.rows[labels.decided[screen.rows] < 0]
     given = _mix(labels.original[screen.rows], labels.names)[:4]
@@ -72,7 +69,7 @@ def group_parts(desk: Desk, labels: Labels, screen: Screen, origin: str) -> dict
     clusters = np.unique(labels.clusters[rows])
     size = np.count_nonzero(labels.clusters == clusters[0])
     where = f"{len(clusters)} clusters" if len(clusters) > 1 else f"Cluster {clusters[0]}"
-    count = _plural(len(rows), "segment")
+    count = counted(len(rows), "segment[s]")
     count = (
         f"{len(rows):,} of its {size:,} segments"
         if len(clusters) == 1 and len(rows) < size
@@ -86,15 +83,15 @@ def group_parts(desk: Desk, labels: Labels, screen: Screen, origin: str) -> dict
     flags = result.segments.index["flags"].to_numpy()[rows]
     for flag, words in FLAG_WORDS.items():
         if flagged := np.count_nonzero(flags & int(flag)):
-            cautions.append(f"{flagged:,} {words}.")
+            cautions.append(counted(flagged, f"[has|have] {words}."))
     decided = np.count_nonzero(labels.decided[rows] >= 0)
     if 0 < decided < len(rows):
         cautions.append(
-            f"{decided:,} are decided already. Accept keeps those; a label replaces them."
+            counted(decided, "[is|are] decided already. Accept keeps those; a label replaces them.")
         )
     cautions += [f"Note by {note.reviewer}: {note.text}" for note in desk.review.notes_on(screen)]
     return {
-        "heading": f"{origin}: {where} · {count} · {_plural(patients, 'patient')}",
+        "heading": f"{origin}: {where} · {count} · {counted(patients, 'patient[s]')}",
         "reason": _reason(desk, labels, screen),
         "mix": [
             button(

@@ -1,27 +1,19 @@
 """Asking for a source of visits, and for how to read it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, get_args
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from ddl_explore.core.paths import files_in, local_path
 from ddl_explore.core.tables import Table
 from ddl_explore.ehr.readers import recognise
 from ddl_explore.ehr.readers.mapping import (
     KIND_FIELDS,
     guess_mapping,
     guess_system,
-    read_visit_table,
 )
 from ddl_explore.ehr.source_settings import CodeSystem, ColumnMapping, Kind
 from ddl_explore.ui.controls import Controls
-from ddl_explore.ui.files import on_disk, path_input
-from ddl_explore.workspace.tables import digest
+from ddl_explore.ui.files import BY_VERSION, GivenFiles, files_input
 
 DATE_ORDERS = {None: "As the dates show", "day-first": "Day first", "month-first": "Month first"}
 _SYSTEMS = {
@@ -36,72 +28,21 @@ _MORE = (
 )
 
 
-@dataclass(frozen=True)
-class VisitSource:
-    """Uploads or a path. `version` changes whenever the files do."""
-
-    name: str
-    origin: str
-    version: str
-    uploads: list[UploadedFile]
-
-    @contextmanager
-    def path(self) -> Iterator[Path]:
-        if not self.uploads:
-            yield Path(self.origin)
-            return
-        with on_disk(self.uploads) as folder:
-            yield next(folder.iterdir()) if len(self.uploads) == 1 else folder
-
-
-def source_input(key: str) -> VisitSource | None:
-    left, right = st.columns(2)
-    uploads = left.file_uploader(
+def source_input(key: str) -> GivenFiles | None:
+    return files_input(
+        key,
         "Upload a table, a zip, or an extract's files",
+        "a file or folder",
+        "/data/mimic-iv",
         accept_multiple_files=True,
-        key=f"{key} upload",
         help="CSV, Excel, Parquet or FHIR JSON.",
     )
-    with right:
-        typed = (
-            ""
-            if uploads
-            else path_input("Or give the path of a file or folder", key, "/data/mimic-iv")
-        )
-    if uploads:
-        name = uploads[0].name if len(uploads) == 1 else "Uploaded files"
-        return VisitSource(
-            name,
-            name if len(uploads) == 1 else "FILES",
-            digest([each.file_id for each in uploads]),
-            uploads,
-        )
-    if not typed:
-        return None
-    path = local_path(typed)
-    changed = max(
-        file.stat().st_mtime_ns for file in (path, *(files_in(path) if path.is_dir() else ()))
-    )
-    return VisitSource(path.name, str(path), digest(path, changed), [])
 
 
-@st.cache_resource(
-    max_entries=8, show_spinner=False, hash_funcs={VisitSource: lambda source: source.version}
-)
-def layout_of(source: VisitSource) -> str:
+@st.cache_resource(max_entries=8, show_spinner=False, hash_funcs=BY_VERSION)
+def layout_of(source: GivenFiles) -> str:
     with source.path() as path:
         return recognise(path)
-
-
-@st.cache_resource(
-    max_entries=2,
-    ttl=600,
-    show_spinner="Reading the table…",
-    hash_funcs={VisitSource: lambda source: source.version},
-)
-def table_of(source: VisitSource) -> Table:
-    with source.path() as path:
-        return read_visit_table(path)
 
 
 def layout_controls(scope: str) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.errors import InputError, counted, listed
 from ddl_explore.core.table_files import read_table
 from ddl_explore.core.tables import FORMULA_START, Source, Table
 from ddl_explore.waveforms.recordings import Recordings
@@ -92,12 +92,12 @@ def _match_records(
     records = given.map(found.set_axis(distinct))
     if (strangers := records.isna()).any():
         problem = (
-            f"{strangers.sum():,} rows of {table_name} match no record: "
+            f"{table_name}: {counted(strangers.sum(), 'row[s] match[es|]')} no record: "
             f"{listed(given[strangers].unique(), 3)}."
         )
         if strangers.all():
             raise InputError(f"{problem} The records are {listed(names, 5)}.")
-        notes.append(f"{problem} They are left out.")
+        notes.append(f"{problem} Such rows are left out.")
     return records
 
 

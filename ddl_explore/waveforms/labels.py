@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.errors import InputError, counted, listed
 from ddl_explore.core.ranges import expand_ranges
 from ddl_explore.core.tables import Source, Table, to_numbers
 from ddl_explore.waveforms.detection import match_beats
@@ -56,7 +56,9 @@ def assign_labels(
             f"{MAX_LABELS} are possible. A numeric outcome needs a threshold."
         )
     if len(names) and (unlabelled := int((place < 0).sum())):
-        notes.append(f"{unlabelled:,} segments have no label. They stay in, unlabelled.")
+        notes.append(
+            counted(unlabelled, "segment[s] [has|have] no label, and stay[s|] in, unlabelled.")
+        )
     return GivenLabels(
         names=tuple(names),
         labels=place.astype(np.int16),
@@ -163,7 +165,9 @@ def _cover(
     rows = given.rows.assign(label=_tidy_labels(given, settings.threshold, notes))
     rows = rows[rows["label"] != ""].drop_duplicates()
     if repeats := int((given.rows["label"] != "").sum()) - len(rows):
-        notes.append(f"{repeats:,} rows of {given.name} repeat another or say 'no label'.")
+        notes.append(
+            f"{given.name}: " + counted(repeats, "row[s] repeat[s|] another or say[s|] 'no label'.")
+        )
     pairs = [np.empty((2, 0), np.int64)]
     record_segments = segments.index.groupby("record").indices
     for record, places in rows.groupby("record").indices.items():
@@ -175,7 +179,7 @@ def _cover(
     if not len(row):
         raise InputError(f"No label in {given.name} covers any segment. Times are in seconds.")
     if unused := len(rows) - len(np.unique(row)):
-        notes.append(f"{unused:,} labels in {given.name} cover no segment.")
+        notes.append(f"{given.name}: " + counted(unused, "label[s] cover[s|] no segment."))
     texts = rows["label"].to_numpy()
     bags = np.full(len(segments), -1)
     bags[segment] = row

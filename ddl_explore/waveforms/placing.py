@@ -19,7 +19,7 @@ from ddl_explore.waveforms.settings import SegmentSettings
 
 # The paper's 216 samples at 360 Hz.
 BEAT_S = 0.6
-# What was left out or assumed, and how often.
+# What was left out or assumed, as words for `counted`, and how often.
 Tally = Counter[str]
 
 
@@ -70,8 +70,6 @@ def place_segments(
         if settings.rhythm and settings.window and leads and leads[0].rate_hz >= LOWEST_RATE_HZ:
             spans = table[["start", "end"]].to_numpy().T / record.rate_hz
             features = rhythm.window_features(leads[0], *spans)
-    if table.empty:
-        tally[f"record gives no segment ('{record.name}')"] += 1
     key = np.uint64(int(record.content_hash, 16)).astype(np.int64)
     table = table.assign(
         record=record.name, record_key=key, rate_hz=record.rate_hz, timed=record.timed
@@ -89,15 +87,19 @@ def _place_beats(
             marked = record.beats(annotator)
             matches = match_beats(beat_s, marked["time_s"].to_numpy())
             symbols[matches >= 0] = marked["symbol"].to_numpy()[matches[matches >= 0]]
-            tally["detected beats match no annotation"] += int((matches < 0).sum())
-            tally["annotated beats were not detected"] += len(marked) - int((matches >= 0).sum())
+            tally["detected beat[s] match[es|] no annotation"] += int((matches < 0).sum())
+            tally["annotated beat[s] [was|were] not detected"] += len(marked) - int(
+                (matches >= 0).sum()
+            )
     else:
         marked = record.beats(str(settings.beats))
         beat_s, symbols = marked["time_s"].to_numpy(), marked["symbol"].to_numpy()
     samples, firsts = np.unique(
         np.rint(beat_s * record.rate_hz).astype(np.int64), return_index=True
     )
-    tally["beats were annotated twice, and are used once"] += len(beat_s) - len(samples)
+    tally["beat[s] [was|were] annotated twice, and [is|are] used once"] += len(beat_s) - len(
+        samples
+    )
     half = round(BEAT_S / 2 * record.rate_hz)
     table = pd.DataFrame(
         {
@@ -110,8 +112,8 @@ def _place_beats(
     )
     wanted = table["symbol"].isin(settings.symbols).to_numpy() | (not settings.symbols)
     whole = (samples >= half) & (samples + half <= record.length)
-    tally["beats are not of the chosen types, and are left out"] += int((~wanted).sum())
-    tally["beats have no whole window inside their record, and are left out"] += int(
+    tally["beat[s] [is|are] not of the chosen types, and [is|are] left out"] += int((~wanted).sum())
+    tally["beat[s] [has|have] no whole window inside the record, and [is|are] left out"] += int(
         (wanted & ~whole).sum()
     )
     # Intervals come from every beat, so that leaving one out does not look like a pause.
@@ -125,7 +127,9 @@ def _place_windows(record: Recording, settings: SegmentSettings, tally: Tally) -
     starts = np.rint(np.arange(0, record.length, step)).astype(np.int64)
     starts = starts[starts + length <= record.length]
     left_over = record.length - (starts[-1] + length if len(starts) else 0)
-    tally["records end in a part shorter than a step, which is left out"] += int(left_over > 0)
+    tally["record[s] end[s|] in a part shorter than a step, which is left out"] += int(
+        left_over > 0
+    )
     return pd.DataFrame(
         {
             "start": starts,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.errors import InputError, counted, listed
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.waveforms import signals
 from ddl_explore.waveforms.placing import BEAT_S, Tally, place_segments, resolve_beats
@@ -26,7 +26,8 @@ def cut_segments(
     settings = resolve_beats(recordings, settings or SegmentSettings())
     kind = "windows" if settings.window else "beats" if settings.beats else "rows"
     tally: Tally = Counter()
-    picked = _pick_channels(recordings, settings.channels, kind, tally)
+    remarks: list[str] = []
+    picked = _pick_channels(recordings, settings.channels, kind, remarks)
     rate, length = _common_shape(recordings, picked, settings)
     places = [
         place_segments(record, picked[record.name], settings, tally)
@@ -34,7 +35,11 @@ def cut_segments(
     ]
     index = pd.concat([table for table, _ in places], ignore_index=True)
     channels = _describe(picked)
-    notes = [f"{count:,} {what}." for what, count in tally.items() if count]
+    if empty := [
+        each.name for each, (table, _) in zip(recordings, places, strict=True) if table.empty
+    ]:
+        remarks.append(f"{counted(len(empty), 'record[s] give[s|] no segment')} ({listed(empty)}).")
+    notes = [counted(count, f"{what}.") for what, count in tally.items() if count] + remarks
     _check_size(len(index), len(index) * len(channels) * length, kind, notes)
 
     values = np.zeros((len(index), len(channels), length), np.float32)
@@ -54,7 +59,9 @@ def cut_segments(
         raise InputError("The chosen channels are flat or missing throughout. Choose others.")
     for flag, words in FLAG_WORDS.items():
         if count := np.count_nonzero(index["flags"] & int(flag)):
-            notes.append(f"{count:,} segments {words}. They are kept and flagged.")
+            notes.append(
+                counted(count, f"segment[s] [has|have] {words}, and [is|are] kept and flagged.")
+            )
     features = np.concatenate([features for _, features in places]).astype(np.float32)
     features = features[:, ~np.isnan(features).all(axis=0)]
     return Segments(index, values, scale, offset, features, kind, rate, channels, tuple(notes))
@@ -74,7 +81,7 @@ def _check_size(count: int, values: int, kind: str, notes: list[str]) -> None:
 
 
 def _pick_channels(
-    recordings: Recordings, names: tuple[str, ...], kind: str, tally: Tally
+    recordings: Recordings, names: tuple[str, ...], kind: str, notes: list[str]
 ) -> dict[str, list[Channel | None]]:
     """Each record's channels, in one order. None stands for one that a record lacks."""
     known = {channel_key(name) for name in recordings.channel_names()}
@@ -93,7 +100,9 @@ def _pick_channels(
     others = [
         f"{name}: {each.name}" for name, each in leads.items() if channel_key(each.name) != usual
     ]
-    tally[f"records use another channel than the rest ({listed(others)})"] += len(others)
+    if others:
+        unlike = counted(len(others), "record[s] use[s|] another channel than the rest")
+        notes.append(f"{unlike} ({listed(others)}).")
     return {name: [lead] for name, lead in leads.items()}
 
 

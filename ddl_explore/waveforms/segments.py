@@ -18,10 +18,10 @@ class Flag(IntFlag):
 
 
 FLAG_WORDS = {
-    Flag.GAP: "have a gap",
-    Flag.FLAT: "have a flat line",
-    Flag.DEAD_CHANNEL: "have a dead or absent channel",
-    Flag.NO_SIGNAL: "have no usable signal in any channel",
+    Flag.GAP: "a gap",
+    Flag.FLAT: "a flat line",
+    Flag.DEAD_CHANNEL: "a dead or absent channel",
+    Flag.NO_SIGNAL: "no usable signal in any channel",
 }
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.errors import InputError, counted, listed
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.training import seeded
 from ddl_explore.waveforms import coarse_labels, noisy_labels
@@ -111,8 +111,10 @@ def suggest_labels(
         )
     if not segments.usable.all():
         notes.append(
-            f"{np.count_nonzero(~segments.usable):,} segments without a signal keep their label, "
-            "at confidence 0."
+            counted(
+                np.count_nonzero(~segments.usable),
+                "segment[s] without a signal [keeps its|keep their] label, at confidence 0.",
+            )
         )
     has_witnesses = meaning in ("worst", "amount")
     chosen = coarse_labels.with_witnesses(belief, labels, bags) if has_witnesses else None

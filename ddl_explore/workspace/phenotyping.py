@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from ddl_explore.core.hashing import digest
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.settings import Compute
 from ddl_explore.core.storage import load_value, replace_file, save_value
@@ -16,7 +17,7 @@ from ddl_explore.ehr.results import Experiment, Study
 from ddl_explore.ehr.settings import TITLES, ExperimentKind, ExperimentSettings, TrainSettings
 from ddl_explore.reports.provenance import call, command_line
 from ddl_explore.workspace.store import Kind, Manifest, Workspace
-from ddl_explore.workspace.tables import add_table, digest, frame_hash, load_table
+from ddl_explore.workspace.tables import add_table, frame_hash, load_table
 
 EXPERIMENTS: dict[ExperimentKind, str] = {
     "models": "Every model (Tables 1 to 3)",

@@ -10,12 +10,12 @@ from numpy.lib.format import open_memmap
 from pydantic import BaseModel
 
 from ddl_explore.core.errors import DDLError, InputError, listed
+from ddl_explore.core.hashing import digest
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.storage import load_value, save_value
 from ddl_explore.waveforms.recordings import Channel, LazySamples, Recording, Recordings
 from ddl_explore.waveforms.settings import ReadSettings
 from ddl_explore.workspace.store import Manifest, Workspace
-from ddl_explore.workspace.tables import digest
 
 _CHUNK = 4_000_000
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar, get_type_hints
 from pydantic import BaseModel
 
 from ddl_explore.core.errors import DDLError
+from ddl_explore.core.hashing import digest
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.settings import Settings
 from ddl_explore.core.storage import load_value, save_value
@@ -21,7 +22,7 @@ from ddl_explore.waveforms.values import GivenLabels, Relabelling
 from ddl_explore.workspace.decision_log import DecisionLog
 from ddl_explore.workspace.recordings import add_recordings, load_recordings
 from ddl_explore.workspace.store import Manifest, Workspace
-from ddl_explore.workspace.tables import add_table, digest, load_table
+from ddl_explore.workspace.tables import add_table, load_table
 
 T = TypeVar("T")
 

@@ -1,23 +1,18 @@
 """Tables that the user gave, kept as they were read."""
 
-import hashlib
-
+import numpy as np
 import pandas as pd
 
+from ddl_explore.core.hashing import digest
 from ddl_explore.core.storage import load_value, save_value
 from ddl_explore.core.table_files import read_table
 from ddl_explore.core.tables import Source, Table
 from ddl_explore.workspace.store import Manifest, Workspace
 
 
-def digest(*parts: object) -> str:
-    """An id that is the same whenever the parts are."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
 def frame_hash(frame: pd.DataFrame) -> str:
-    rows = pd.util.hash_pandas_object(frame).to_numpy() if frame.size else b""
-    return digest(list(frame.columns), hashlib.sha256(rows).hexdigest())
+    rows = pd.util.hash_pandas_object(frame).to_numpy() if frame.size else np.zeros(0)
+    return digest(list(frame.columns), rows)
 
 
 def add_table(

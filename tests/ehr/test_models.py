@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy import sparse
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -206,3 +207,39 @@ def test_a_gpu_learns_as_the_cpu_does_and_its_model_opens_on_a_cpu(outcomes, coh
     )
     scores = ddl.predict(on_gpu.model, cohort).table.merge(on_gpu.test_scores, on="patient_id")
     np.testing.assert_allclose(scores["probability"], scores[model], atol=5e-3)
+
+
+@pytest.fixture(scope="module")
+def combined():
+    """An outcome that needs two features together, and that neither tells alone."""
+    rng, count = np.random.default_rng(0), 5000
+    visits = pd.DataFrame(
+        {"patient_id": range(count), "time": 1, "code": rng.choice([*"xyz"], count)}
+    )
+    visits["dose"], visits["ward"] = rng.normal(size=count), rng.choice([*"ab"], count)
+    label = (visits["dose"] > 0) ^ (visits["ward"] == "a") ^ (rng.random(count) < 0.1)
+    labels = pd.DataFrame({"patient_id": range(count), "label": label})
+    cohort = ddl.read_cohort(visits)
+    return cohort, ddl.make_examples(cohort, ddl.Design(features=("all",)), labels)
+
+
+def test_trees_learn_a_combination_of_features_and_are_saved_and_explained(combined, tmp_path):
+    cohort, examples = combined
+    slow = QUICK.but(atoms=2, lambda1=0, epochs=1, learning_rate=1e-4, baselines=("logistic",))
+    ddl.save_study(ddl.train(examples, slow), tmp_path)
+    study = ddl.load_study(tmp_path)
+    assert study.evaluation.score("logistic").value < 0.56 and study.evaluation.score().value > 0.85
+    assert "gradient-boosted trees" in ddl.study_report(study)
+    scores = ddl.predict(study.model, cohort).table.merge(study.test_scores, on="patient_id")
+    np.testing.assert_allclose(scores["probability"], scores["ddl"], atol=1e-4)
+    terms = (
+        ddl.Explainer(study.model).explain(examples.cohort, scores["patient_id"][0]).contributions
+    )
+    assert expit(terms["log_odds"].sum()) == pytest.approx(scores["probability"][0], abs=1e-4)
+
+
+def test_no_trees_are_kept_for_an_outcome_that_is_noise(combined):
+    _, examples = combined
+    noise = replace(examples, targets=Targets.binary(np.random.default_rng(1).random(5000) < 0.5))
+    model = fit(noise, trial_of(noise, "ddl", atoms=2, epochs=1, pretrain_epochs=0)).predictor
+    assert not model.trees.values.any()

@@ -203,7 +203,7 @@ def test_a_columns_timing_decides_whether_its_own_visit_is_an_input():
         ({"labels": labels(("a", 1), ("a", 0))}, "row 2: '0' contradicts"),
         (
             {"labels": labels(("z", 1))},
-            "'patient_id': 1 rows match no patient .the first is row 1.. It has 'z'",
+            "'patient_id': 1 row matches no patient .the first is row 1.. It has 'z'",
         ),
         ({"labels": labels(("a", 1, "2020-01-01"))}, "holds dates, but"),
         ({"labels": labels(("a", 1, 20), ("b", 0, None))}, "other labels have a time"),
@@ -257,7 +257,7 @@ def test_leaks_events_after_death_and_few_events_are_flagged(examples):
     visits = pd.concat([visits, told])
     visits["death_date"] = np.where(visits["patient_id"] == "P00300", "2019-01-01", "")
     death, few, leak = ddl.check_examples(ddl.read_examples(visits, outcomes))
-    assert "of 1 patients" in death and "after the patient's death" in death
+    assert "of 1 patient," in death and "after the patient's death" in death
     assert "cross-validated" in few and "V66.7" in leak
 
 

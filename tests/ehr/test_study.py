@@ -300,7 +300,7 @@ def test_unscorable_rows_and_unseen_codes_are_counted(study):
     )
     scores = ddl.predict(study.model, ddl.read_cohort(own), at)
     assert scores.table["probability"].notna().tolist() == [False, True, False]
-    assert [note[:8] for note in scores.notes] == ["1 events", "1 rows n", "1 rows h"]
+    assert [note[:8] for note in scores.notes] == ["1 event ", "1 row na", "1 row ha"]
     np.testing.assert_allclose(
         scores.mixtures.filter(like="weight").iloc[1], study.mixtures[1], atol=1e-5
     )

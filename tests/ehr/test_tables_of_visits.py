@@ -35,7 +35,7 @@ def test_visits_follow_time_not_id_or_row(write):
     shuffled = "\n".join([header, *reversed(rows), rows[0]])
     cohort = ddl.read_cohort(write("v.csv", shuffled))
     assert events(cohort) == EXPECTED
-    assert "1 codes repeat within a visit, and count once." in cohort.notes
+    assert "1 code repeats within a visit, and counts once." in cohort.notes
 
 
 def test_a_wide_table_and_one_of_flags_give_the_same_cohort(write):
@@ -96,8 +96,8 @@ def test_what_is_left_out_is_counted_and_an_empty_visit_stays(write):
     )
     assert len(cohort.visits) == 4
     assert events(cohort) == [*EXPECTED, ("b", "2021-03-04", "NA")]
-    assert "1 rows have no patient and are left out (the first is row 6)." in cohort.notes
-    assert "1 rows have no time and are left out (the first is row 7)." in cohort.notes
+    assert "1 row has no patient and is left out (row 6)." in cohort.notes
+    assert "1 row has no time and is left out (row 7)." in cohort.notes
 
 
 def test_ids_and_codes_saved_as_numbers_are_restored_or_refused(write):

@@ -43,13 +43,13 @@ def test_a_label_per_record_covers_it_as_one_bag(write):
         True,
         {"100": "p1", "b": "p1"},
     )
-    assert "1 rows of labels.csv match no record: 'nobody'. They are left out." in given.notes
+    assert "labels.csv: 1 row matches no record: 'nobody'. Such rows are left out." in given.notes
 
 
 def test_an_interval_includes_its_start_but_not_its_end_and_symbols_inform_nothing(write):
     given = assign(write, "record,start,end,label\n100,1,3,a\n100,3,4,A\n100,5.5,6.0000001,c\n")
     assert texts(given) == ["a", "a", "A", "", "", "c"] + [""] * 34
-    assert "36 segments have no label. They stay in, unlabelled." in given.notes
+    assert "36 segments have no label, and stay in, unlabelled." in given.notes
 
 
 def test_a_window_belongs_where_its_centre_falls(write):
@@ -63,7 +63,7 @@ def test_a_window_belongs_where_its_centre_falls(write):
 def test_a_sample_labels_the_beat_within_150_ms(write):
     given = assign(write, "record,sample,label\n100,100,1.0\n100,212,0\n100,340,1\n")
     assert texts(given)[:4] == ["1", "0", "", ""]
-    assert "1 labels in labels.csv cover no segment." in given.notes
+    assert "labels.csv: 1 label covers no segment." in given.notes
 
 
 def test_the_recordings_own_labels(write):
@@ -86,7 +86,7 @@ def test_a_table_of_subjects_alone_joins_records_and_keeps_their_labels(write):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("record,label\nzz,a\n", "match no record"),
+        ("record,label\nzz,a\n", "matches no record"),
         ("record,a,b\n100,x,y\n", "no column 'label'"),
         ("record,label\n100,a\n100,b\n", "rows 2 and 3: .* labelled both 'a' and 'b'"),
         ("record,start,end,label\n100,5,2,a\n", "row 2: '2' is before the start"),

@@ -78,7 +78,7 @@ def test_gaps_flat_lines_and_dead_channels_are_flagged_and_counted(ecg):
     expected = [0, Flag.GAP, Flag.FLAT, 0, Flag.GAP | Flag.NO_SIGNAL]
     assert segments.index["flags"].tolist()[:5] == [flag | Flag.DEAD_CHANNEL for flag in expected]
     assert np.isfinite(segments.values).all()
-    assert "2 segments have a gap. They are kept and flagged." in segments.notes
+    assert "2 segments have a gap, and are kept and flagged." in segments.notes
 
 
 def test_rhythm_features_tell_an_early_beat(ecg):

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ddl_explore.core.progress import Progress
+from ddl_explore.core.ranges import last_of_each
 from ddl_explore.core.training import History
 from ddl_explore.ehr.histories import Histories
 from ddl_explore.ehr.models.visits import Visits
@@ -60,7 +61,7 @@ class Problem:
 
     def one_each(self, most: int) -> np.ndarray:
         """Each training patient's longest history, or a sample of that many."""
-        rows = self.training[np.diff(self.histories.patient[self.training], append=-1) != 0]
+        rows = last_of_each(self.histories.patient, self.training)
         return np.sort(self.rng.permutation(rows)[:most])
 
     def held_out_loss(self, logits: np.ndarray) -> float:

@@ -12,6 +12,7 @@ from ddl_explore.ehr.histories import Histories
 from ddl_explore.ehr.models.base import Learned, Problem, PrototypeModel, Shape, outcome_loss
 from ddl_explore.ehr.models.linear import VIEWS, LinearHead, history_features
 from ddl_explore.ehr.models.steps import Step
+from ddl_explore.ehr.models.trees import Trees
 from ddl_explore.ehr.models.visits import VisitEncoder, Visits
 from ddl_explore.ehr.settings import TrainSettings
 from ddl_explore.ehr.sparse_coding import sparse_code
@@ -29,7 +30,7 @@ class DDL(PrototypeModel):
     λ₁ no longer mattered.
 
     With the direct path, the logit is `blend` × (prototypes + a term of the LSTM's state) +
-    (1 − `blend`) × a logistic regression on single tokens.
+    (1 − `blend`) × (a logistic regression on single tokens + trees on their combinations).
     """
 
     blend: Tensor
@@ -52,6 +53,7 @@ class DDL(PrototypeModel):
             for parameter in self.sequence.parameters():
                 nn.init.zeros_(parameter)
             self.direct = LinearHead(VIEWS * shape.tokens, shape.outputs)
+            self.trees = Trees()
         self.register_buffer("blend", torch.ones(1))
         # With many outputs the prediction loss is their sum, and would drown the other losses.
         self.outcome_scale = 1.0
@@ -81,7 +83,7 @@ class DDL(PrototypeModel):
         return self.predictor(codes * _PREDICTOR_GAIN)
 
     def forward(self, visits: Visits) -> Tensor:
-        """The network's logits, without the regression on single tokens."""
+        """The network's logits, without the direct path."""
         state = self.encoder(visits)
         logits = self.predict(self.sparse_codes(self.embed(state), self.dictionary))
         return logits + self.sequence(state) if self.settings.direct_path else logits
@@ -125,7 +127,8 @@ class DDL(PrototypeModel):
         logits, blend = self.over(self, histories, rows), self.blend.item()
         if not self.settings.direct_path:
             return logits
-        return blend * logits + (1 - blend) * self.direct.logits(history_features(histories, rows))
+        direct = self.direct.logits(history_features(histories, rows))
+        return blend * logits + (1 - blend) * (direct + self.trees.logits(histories, rows))
 
     def embeddings(self, histories: Histories, rows: np.ndarray) -> np.ndarray:
         return self.over(lambda visits: self.embed(self.encoder(visits)), histories, rows)
@@ -161,7 +164,9 @@ class DDL(PrototypeModel):
         return {
             "start": blend * terms["start"] + (1 - blend) * self.direct.bias.cpu().numpy(),
             "prototypes": blend * terms["prototypes"],
-            "sequence": blend * sequence[:, None],
+            "sequence": (blend * sequence + (1 - blend) * self.trees.logits(histories, rows))[
+                :, None
+            ],
             "tokens": (1 - blend) * np.sum(np.split(by_feature, VIEWS, axis=1), axis=0),
         }
 

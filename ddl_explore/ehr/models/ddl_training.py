@@ -28,6 +28,7 @@ _SLIGHT = 1.25
 # The outcome may lean on the prototypes only so much: more, and they decode to what no patient has.
 _SHAPING = 0.2
 _DECODER_VARIANCE = 20.0
+_EVENTS_FOR_TREES, _EVIDENCE_FOR_TREES = 1000, 2.0
 _BLENDS = np.linspace(0.1, 1, 10)
 
 
@@ -170,15 +171,18 @@ def _finish_decoder(model: DDL, problem: Problem) -> None:
 def _add_direct_path(
     model: DDL, problem: Problem, network: np.ndarray, progress: Progress
 ) -> np.ndarray:
-    """Fit the regression on single tokens, and choose its share on validation."""
+    """Fit the regression on single tokens and the trees, and choose their share on validation."""
     direct = model.direct.learn(
         lambda rows: history_features(problem.histories, rows),
         problem,
-        progress,
+        progress.part(0, 0.4),
         forecast_directions(problem),
     )
+    events, shape = problem.targets.events(problem.labelled), problem.shape
+    # With codes alone, trees found nothing that the LSTM had not.
+    if shape.kind == "binary" and shape.tokens > shape.codes and events >= _EVENTS_FOR_TREES:
+        direct = _add_trees(model, problem, direct, progress.part(0.4, 1, "Combining features"))
     # A network needs many events. Validation may overrule this guess, if it has the evidence.
-    events = problem.targets.events(problem.labelled)
     expected = 0.5 * events / (events + 200)
     costs = [
         problem.held_out_loss(share * network + (1 - share) * direct) + 20 * (share - expected) ** 2
@@ -187,3 +191,19 @@ def _add_direct_path(
     share = float(_BLENDS[np.argmin(costs)])
     model.blend.fill_(share)
     return share * network + (1 - share) * direct
+
+
+def _add_trees(model: DDL, problem: Problem, linear: np.ndarray, progress: Progress) -> np.ndarray:
+    """Trees start from half of the regression's effects. From all of them, they gain less."""
+    head, base = model.direct, float(problem.targets.base_logits(problem.labelled)[0])
+    boosted = model.trees.learn(
+        problem,
+        lambda rows: (head.logits(history_features(problem.histories, rows)) + base) / 2,
+        problem.held_out_loss(linear) - _EVIDENCE_FOR_TREES,
+        progress,
+    )
+    if boosted is None:
+        return linear
+    head.weight /= 2
+    head.bias.add_(base).div_(2)
+    return boosted

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.errors import InputError, counted, listed
 from ddl_explore.core.tables import as_categories, is_blank, per_value, to_numbers
 from ddl_explore.ehr.code_names import describe_codes
 from ddl_explore.ehr.codes import IDENTITY, code_keys, distinct_names, system_named, systems_of
@@ -80,11 +80,12 @@ def assemble(extract: Extract, layout: str, mapping: ColumnMapping) -> Cohort:
     codes, events = _events(extract, np.argsort(order).astype(np.int32))
     if ties := int(visits.duplicated(["patient", "start"]).sum()):
         notes.append(
-            f"{ties:,} visits start at the same time as another. Neither is used to predict the "
+            f"{counted(ties, 'visit[s] start[s|]')} at the same time as another. Neither is used "
+            "to predict the "
             "other, and a history lists them by id."
         )
     if empty := int((np.bincount(events["visit"], minlength=len(visits)) == 0).sum()):
-        notes.append(f"{empty:,} visits have no code. They are kept.")
+        notes.append(counted(empty, "visit[s] [has|have] no code, and [is|are] kept."))
     details = extract.details.rename(columns=lambda name: name + "_" * (name in ("age", "sex")))
     details = details.iloc[order].reset_index(drop=True) if len(details.columns) else pd.DataFrame()
     patients = patients.drop(columns="birth")
@@ -97,7 +98,9 @@ def _patients(extract: Extract, ids: pd.Index) -> pd.DataFrame:
     given = extract.patients if extract.patients is not None else pd.DataFrame({"patient_id": ids})
     given = given.astype({"patient_id": str}).drop_duplicates("patient_id").set_index("patient_id")
     if unseen := int((ids.get_indexer(given.index) < 0).sum()):
-        extract.notes.append(f"{unseen:,} patients have no visit, and are left out.")
+        extract.notes.append(
+            counted(unseen, "patient[s] [has|have] no visit, and [is|are] left out.")
+        )
     patients = given.reindex(ids, columns=["sex", "birth", "death", "followed_until"])
     sex = patients.pop("sex").astype(str).fillna("").astype("category")
     sex = per_value(
@@ -113,13 +116,19 @@ def _visits(given: pd.DataFrame, patients: pd.DataFrame, extract: Extract) -> pd
     visits["row"] = given.get("row", visits.index + 1)
     visits["admission"] = given.get("admission", True)
     if backwards := int((visits["end"] < visits["start"]).sum()):
-        extract.notes.append(f"{backwards:,} visits end before they start, and get no length.")
+        extract.notes.append(
+            counted(
+                backwards, "visit[s] end[s|] before [it starts|they start], and get[s|] no length."
+            )
+        )
     visits["end"] = np.fmax(visits["start"], visits["end"])
     birth, death = (patients[name].to_numpy()[visits["patient"]] for name in ("birth", "death"))
     visits["age"] = visits["age"].astype(float).fillna((visits["start"] - birth) / YEAR)
     # De-identified data moves the births of the oldest patients back by centuries.
     if hidden := int((visits["age"] > 125).sum()):
-        extract.notes.append(f"{hidden:,} visits have an age over 125, which is read as 90.")
+        extract.notes.append(
+            f"{counted(hidden, 'visit[s] [has|have]')} an age over 125, which is read as 90."
+        )
     visits["age"] = visits["age"].mask(visits["age"] > 125, 90).clip(lower=0)
     if "died" not in given and not np.isnan(death).all():
         # By whole days, since a death often has no hour, or is recorded just after discharge.
@@ -161,7 +170,12 @@ def _codes(spellings: pd.DataFrame, extract: Extract) -> pd.DataFrame:
         uses.sort_values("uses", ascending=False, kind="stable").groupby(IDENTITY)["code"].first()
     )
     if respelt := len(uses) - len(codes):
-        extract.notes.append(f"{respelt:,} codes are other spellings of a code, and count as it.")
+        extract.notes.append(
+            counted(
+                respelt,
+                "code[s] respell[s|] another, and count[s|] as it.",
+            )
+        )
     names = pd.concat([spellings, *extract.names])
     names = names[names["description"] != ""].drop_duplicates(IDENTITY)
     codes = codes.reset_index().merge(names[[*IDENTITY, "description"]], how="left")
@@ -169,8 +183,10 @@ def _codes(spellings: pd.DataFrame, extract: Extract) -> pd.DataFrame:
         codes.loc[unnamed.index, "description"] = describe_codes(unnamed["key"], system, kind)
     if len(unclear := codes.loc[codes["system"] == "icd9+10", "code"]):
         extract.notes.append(
-            f"{len(unclear):,} codes mean one thing in ICD-9 and another in ICD-10, and get no "
-            f"name: {listed(unclear, 3)}. A column with the ICD version would keep them apart."
+            f"{counted(len(unclear), 'code[s] mean[s|]')} one thing in ICD-9 and another in "
+            "ICD-10, so no "
+            f"name is shown: {listed(unclear, 3)}. A column with the ICD version would keep them "
+            "apart."
         )
     return codes.assign(code=distinct_names(codes))[["code", "description", *IDENTITY]]
 
@@ -208,7 +224,9 @@ def _events(extract: Extract, visit_place: np.ndarray) -> tuple[pd.DataFrame, pd
             np.where(is_first, np.concatenate(given)[order], np.nan), firsts
         )
     if repeats := len(keys) - len(firsts):
-        extract.notes.append(f"{repeats:,} codes repeat within a visit, and count once.")
+        extract.notes.append(
+            counted(repeats, "code[s] repeat[s|] within a visit, and count[s|] once.")
+        )
     del order, times
     keys = keys[firsts]
     visit, code = (keys // len(codes)).astype(np.int32), (keys % len(codes)).astype(np.int32)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ddl_explore.core.errors import counted
 from ddl_explore.core.tables import per_value
 from ddl_explore.ehr.cohort import YEAR
 from ddl_explore.ehr.readers.assembly import Extract, ages
@@ -79,7 +80,10 @@ def read(folder: Folder) -> Extract:
             number = rows["drughiclseqno"].astype(str)
             text = text.mask((text == "") & (number != ""), "HICL " + number)
             given = (rows["drugordercancelled"] != "Yes").to_numpy()
-            folder.notes.append(f"{(~given).sum():,} cancelled drug orders are left out.")
+            if cancelled := (~given).sum():
+                folder.notes.append(
+                    counted(cancelled, "cancelled drug order[s] [is|are] left out.")
+                )
             visit_id, text, time = visit_id[given], text[given], time[given]
         add_events(extract, kind, visit_id, text, time=time)
     return extract

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.errors import InputError, counted, listed
 from ddl_explore.core.table_files import TABLE_FILE, read_columns
 from ddl_explore.core.tables import Table, as_categories, is_blank, per_value
 from ddl_explore.ehr.codes import code_keys, system_named
@@ -101,12 +101,12 @@ def usable_visits(visits: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Leave out, and count, the visits that have no patient or start, or repeat another."""
     visits = visits.astype({"patient_id": str, "visit_id": str})
     faults = {
-        "have no patient, id or start": (visits[["patient_id", "visit_id"]] == "").any(axis=1)
+        "[has|have] no patient, id or start": (visits[["patient_id", "visit_id"]] == "").any(axis=1)
         | visits["start"].isna(),
-        "repeat another's id": visits.duplicated("visit_id") & (visits["visit_id"] != ""),
+        "repeat[s|] another's id": visits.duplicated("visit_id") & (visits["visit_id"] != ""),
     }
     notes += [
-        f"{bad.sum():,} visits {fault}, and are left out."
+        counted(bad.sum(), f"visit[s] {fault}, and [is|are] left out.")
         for fault, bad in faults.items()
         if bad.any()
     ]
@@ -142,9 +142,14 @@ def add_events(
     if patient_id is not None:
         loose = coded & (visit < 0) & ~np.isnan(time) & (patient_id != "").to_numpy()
         visit[loose] = _day_visits(extract, patient_id[loose], time[loose], kind)
-    for fault, bad in (("have no code", ~coded), ("belong to no visit", coded & (visit < 0))):
+    for fault, bad in (
+        ("[has|have] no code", ~coded),
+        ("belong[s|] to no visit", coded & (visit < 0)),
+    ):
         if bad.any():
-            extract.notes.append(f"{bad.sum():,} rows of {kind} {fault}, and are left out.")
+            extract.notes.append(
+                counted(bad.sum(), f"row[s] of {kind} {fault}, and [is|are] left out.")
+            )
     kept = coded & (visit >= 0)
     visit, time = visit[kept], time[kept]
     start = extract.visits["start"].to_numpy()[visit]
@@ -172,7 +177,10 @@ def _day_visits(
     new = new.assign(end=new["start"] + DAY - 1, admission=False)
     extract.visits = pd.concat([extract.visits, new], ignore_index=True)
     extract.notes.append(
-        f"{len(time):,} rows of {kind} name no visit. Each patient's day of them is one."
+        counted(
+            len(time),
+            f"row[s] of {kind} name[s|] no visit. Each patient's day of such rows is one.",
+        )
     )
     return places_in(extract.visits["visit_id"], days["visit_id"])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pyarrow import ArrowInvalid, compute, parquet
 
-from ddl_explore.core.errors import InputError
+from ddl_explore.core.errors import InputError, counted
 from ddl_explore.core.table_files import frame_of, read_table
 from ddl_explore.ehr.readers.assembly import Extract
 from ddl_explore.ehr.readers.folder import Columns, Folder, add_events
@@ -86,7 +86,8 @@ def _stream(folder: Folder, prefixes: str) -> Columns:
     except ArrowInvalid as error:
         raise InputError(f"The MEDS shards cannot be read: {str(error).splitlines()[0]}") from error
     others = sum(parquet.read_metadata(file).num_rows for file in shards) - len(table)
-    folder.notes.append(f"{others:,} events of other kinds are not read.")
+    if others:
+        folder.notes.append(counted(others, "event[s] of other kinds [is|are] not read."))
     if not len(table):
         raise InputError(f"No MEDS code starts with {prefixes}. Give one shard as a plain table.")
     return Columns(read_table(frame_of(table), compact=True), folder.mapping)

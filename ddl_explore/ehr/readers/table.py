@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.errors import InputError, counted, listed
 from ddl_explore.core.tables import (
     BLANK_WORDS,
     Table,
@@ -34,7 +34,11 @@ def read(table: Table, mapping: ColumnMapping) -> Extract:
     if (undated := np.isnan(time)).any():
         time = np.where(undated, _per_visit(np.fmax, time, visit)[visit], time)
         if filled := int((undated & ~np.isnan(time)).sum()):
-            notes.append(f"{filled:,} rows have no time, and take their visit's latest.")
+            notes.append(
+                counted(
+                    filled, "row[s] [has|have] no time, and [takes its|take their] visit's latest."
+                )
+            )
         table, time = _without(table, np.isnan(time), "time", notes), time[~np.isnan(time)]
         visit = _number_visits(table, mapping, time)
 
@@ -71,7 +75,10 @@ def _without(table: Table, lacking: np.ndarray, what: str, notes: list[str]) -> 
         raise InputError(f"{table.name} has no row with both a patient and a time.")
     first = table.cells.index[lacking.argmax()]
     notes.append(
-        f"{lacking.sum():,} rows have no {what} and are left out (the first is row {first})."
+        counted(
+            lacking.sum(),
+            f"row[s] [has|have] no {what} and [is|are] left out ([|the first is ]row {first}).",
+        )
     )
     return replace(table, cells=table.cells[~lacking])
 
@@ -198,7 +205,9 @@ def _add_codes(
             )
     if placeholders:
         words = listed(dict.fromkeys(placeholders))
-        extract.notes.append(f"{len(placeholders):,} cells hold {words}, read as no code.")
+        extract.notes.append(
+            f"{counted(len(placeholders), 'cell[s] hold[s|]')} {words}, read as no code."
+        )
     for column in mapping.flag_columns:
         present = np.flatnonzero(table.yes_or_no(column) == 1)
         code = pd.Series(column, present, dtype="category")

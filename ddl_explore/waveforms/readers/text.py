@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ddl_explore.core.errors import InputError, listed
+from ddl_explore.core.errors import InputError, counted, listed
 from ddl_explore.core.table_files import read_grid, table_from_grid
 from ddl_explore.core.tables import Table, is_blank, name_key, to_numbers
 from ddl_explore.waveforms.readers import arrays
@@ -87,7 +87,10 @@ def _read_columns(
     else:
         places = _places_by_row(table, notes)
     if missing := places[-1] + 1 - len(places):
-        notes.append(f"{path.name}: {missing:,} samples are absent, and count as a gap.")
+        notes.append(
+            f"{path.name}: "
+            + counted(missing, "sample[s] [is|are] absent, and count[s|] as a gap.")
+        )
     spaced = np.full((len(names), places[-1] + 1), np.nan, np.float32)
     spaced[:, places] = values
     channel_units = [units.get(name, "") for name in names]
@@ -102,7 +105,7 @@ def _places_by_row(table: Table, notes: list[str]) -> np.ndarray:
     if table.cells.shape[1] == 1:
         return np.r_[0, steps.cumsum()]
     if empty := (steps - 1).sum():
-        notes.append(f"{table.name}: skipped {empty:,} empty rows among the samples.")
+        notes.append(f"{table.name}: skipped {counted(empty, 'empty row[s]')} among the samples.")
     return np.arange(len(table.cells))
 
 
