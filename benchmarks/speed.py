@@ -73,7 +73,9 @@ def main() -> None:
         segments
     )
 
-    one_epoch = AutoencoderSettings(samples_per_step=1, training_steps=len(segments) // 64)
+    one_epoch = AutoencoderSettings(
+        hidden_units=15, samples_per_step=1, training_steps=len(segments) // 64
+    )
     _, stock_autoencoder = timed(lambda: encode_segments(segments, one_epoch))
     stock_map, stock_tsne = timed(
         lambda: TSNE(perplexity=50, n_jobs=embedding.threads, random_state=0).fit(codes)

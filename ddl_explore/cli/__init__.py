@@ -10,6 +10,7 @@ from ddl_explore import __version__
 from ddl_explore.cli import app, download, inspect, phenotyping, relabelling
 from ddl_explore.cli.common import with_lists_split
 from ddl_explore.core.errors import explain
+from ddl_explore.core.process import collect_garbage_rarely
 from ddl_explore.ehr.design import Design
 from ddl_explore.ehr.settings import ExperimentSettings, TrainSettings
 from ddl_explore.ehr.source_settings import ColumnMapping
@@ -38,6 +39,7 @@ for command in (
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Every failure is one message on standard error."""
+    collect_garbage_rarely()
     models = (ColumnMapping, Design, TrainSettings, ExperimentSettings, RelabelSettings)
     words = with_lists_split(sys.argv[1:] if arguments is None else arguments, models)
     try:

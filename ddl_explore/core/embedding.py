@@ -2,6 +2,8 @@
 
 import logging
 import warnings
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +14,7 @@ from ddl_explore.core.neighbours import nearest_neighbours
 from ddl_explore.core.progress import SILENT, Progress
 
 _KEPT_NEIGHBOURS = 10
+_LARGE = 10_000
 
 
 def embed(
@@ -20,7 +23,7 @@ def embed(
     """Lay out (n, d) codes on a map. Identical codes share one point."""
     settings = settings or MapSettings()
     # On a small map, threads spend longer waiting for each other than working.
-    threads = torch.get_num_threads() if len(codes) > 10_000 else 1
+    threads = torch.get_num_threads() if len(codes) > _LARGE else 1
     # Rounding joins rows that differ only by the order in which a batch was summed.
     rounded = np.round(codes / (np.abs(codes).max() or 1), 5).astype(np.float32) + 0.0
     as_bytes = np.ascontiguousarray(rounded).view(f"V{rounded[0].nbytes}")[:, 0]
@@ -42,7 +45,26 @@ def embed(
 
 def _reach(codes: np.ndarray) -> int:
     """Neighbours per unit of perplexity. On a large map the usual 3 is slower, and no better."""
-    return 2 if len(codes) > 10_000 else 3
+    return 2 if len(codes) > _LARGE else 3
+
+
+def _gradient(
+    points: np.ndarray, joint: Any, dof: float, fft_params: dict[str, Any], n_jobs: int, **_: Any
+) -> tuple[float, np.ndarray]:
+    """openTSNE's two forces at once, since its repulsion leaves all threads but one idle."""
+    from openTSNE import _tsne as forces
+
+    attraction, repulsion = np.zeros((2, *points.shape))
+    graph = (joint.indices, joint.indptr, joint.data)
+    with ThreadPoolExecutor(1) as pool:
+        attracted = pool.submit(
+            forces.estimate_positive_gradient_nn,
+            *(*graph, points, points, attraction, dof),
+            num_threads=max(1, n_jobs - 1),
+        )
+        forces.estimate_negative_gradient_fft_2d(points, repulsion, **fft_params, dof=dof)
+        attracted.result()
+    return 0.0, attraction + repulsion
 
 
 def _tsne(
@@ -57,8 +79,7 @@ def _tsne(
 
     logging.getLogger("openTSNE").setLevel(logging.ERROR)
     early = min(250, settings.iterations // 5)
-    # Each report makes openTSNE work out its error too.
-    every = 10 if len(codes) > 300_000 else 25
+    every = 10 if len(codes) > _LARGE else 25
     done = iter(range(every, 2 * settings.iterations, every))
 
     def report(*_: object) -> None:
@@ -72,6 +93,7 @@ def _tsne(
     tsne = TSNE(
         early_exaggeration_iter=early,
         n_iter=settings.iterations - early,
+        negative_gradient_method=_gradient if len(codes) > _LARGE else "bh",
         ints_in_interval=2,
         n_jobs=threads,
         random_state=settings.seed,

@@ -71,5 +71,5 @@ def _path_distances(centres: np.ndarray) -> np.ndarray:
     graph = sparse.csr_array(
         (lengths, near.ravel(), np.arange(0, near.size + 1, links)), squared.shape
     )
-    distances = np.sqrt(np.minimum(shortest_path(graph, method="D", directed=False), squared))
+    distances = np.sqrt(np.minimum(shortest_path(graph.maximum(graph.T), method="D"), squared))
     return (distances / (np.median(distances) or 1)).astype(np.float32)

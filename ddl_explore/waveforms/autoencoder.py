@@ -8,7 +8,7 @@ import torch
 from sklearn.decomposition import PCA
 from torch import Tensor, nn
 
-from ddl_explore.core.device import pick_device
+from ddl_explore.core.device import limited_threads, pick_device
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.training import batch_size_for, batches, seeded, train, weights_of
 from ddl_explore.waveforms.segments import Segments
@@ -85,7 +85,8 @@ def encode_segments(
     stretch = min(length, max(256, 32 * per_step)) if segments.kind == "windows" else length
 
     load = feeder(segments.values, device)
-    with seeded(settings.seed) as rng:
+    # A batch is too small to share between threads.
+    with seeded(settings.seed) as rng, limited_threads(1):
         model = Autoencoder(channels, per_step, settings.hidden_units).to(device)
         stream = batches(usable, batch_size_for(device, _BATCH_SIZE, len(usable)), rng, device)
 
@@ -114,8 +115,8 @@ def encode_segments(
 
     @torch.no_grad()
     def latent(rows: np.ndarray) -> np.ndarray:
-        # oneDNN trains an LSTM this small twice as fast, and runs it at half the speed.
-        with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        # oneDNN is quick only where the units fill the processor's vectors.
+        with torch.backends.mkldnn.flags(enabled=settings.hidden_units % 8 == 0, allow_tf32=None):
             states = model.encode(load(torch.from_numpy(rows)))
         if pooled:
             summaries = [states.mean(1), states.std(1, correction=0), *states.aminmax(dim=1)]

@@ -120,11 +120,11 @@ class LabelSettings(Settings):
 
 class AutoencoderSettings(Seeded, OnDevice):
     hidden_units: int = Field(
-        default=15,
+        default=16,
         ge=2,
         le=128,
         title="LSTM units",
-        description="Units in each direction of the encoder and of the decoder.",
+        description="In each direction of the encoder and decoder. Multiples of 8 run fastest.",
     )
     samples_per_step: int | None = Field(
         default=None,
@@ -271,6 +271,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "rhythm": False,
         "scaling": "range",
+        "hidden_units": 15,
         "samples_per_step": 1,
         "training_steps": 30_000,
         "learning_rate": 0.001,

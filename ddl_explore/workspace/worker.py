@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from ddl_explore.core.errors import CancelledError, DDLError, explain
+from ddl_explore.core.process import collect_garbage_rarely
 from ddl_explore.core.progress import Progress, Update
 from ddl_explore.workspace.jobs import Job, Status
 from ddl_explore.workspace.store import Workspace
@@ -63,4 +64,5 @@ def work(job: Job) -> None:
 
 
 if __name__ == "__main__":
+    collect_garbage_rarely()
     work(Job(Path(sys.argv[1])))
