@@ -50,7 +50,8 @@ def _lightgbm(inputs: Any, truth: np.ndarray, checks: Any, answers: np.ndarray) 
     return model.fit(
         inputs,
         truth,
-        eval_set=[(checks, answers)],
+        eval_X=checks,
+        eval_y=answers,
         callbacks=[lightgbm.early_stopping(30, verbose=False)],
     )
 
@@ -153,8 +154,8 @@ def compare(examples: ddl.Examples, seed: int, *, timings: bool) -> list[dict[st
 
 def main() -> None:
     for place, (task, examples) in enumerate(uci_tasks().items()):
-        # The peers take minutes on the two larger tasks.
-        seeds = SEEDS[:3] if place else SEEDS
+        # The peers take minutes for each split of the next visit's codes.
+        seeds = SEEDS[:3] if examples.targets.kind == "codes" else SEEDS
         report(task, [row for seed in seeds for row in compare(examples, seed, timings=not place)])
 
 

@@ -26,7 +26,7 @@ def stability(
     first, second = halves(examples, np.arange(len(examples)), seed)
     profiles = []
     for rows, own_seed in ((first, seed), (second, seed + 10)):
-        split = split_examples(examples, own_seed, rows)
+        split = split_examples(examples, own_seed, rows, test=False)
         trial = Trial(
             settings.model,
             settings.but(seed=own_seed),

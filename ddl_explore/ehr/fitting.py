@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from scipy import special
 
+from ddl_explore.core.convex import minimise
 from ddl_explore.core.device import limited_threads, pick_device
 from ddl_explore.core.errors import InputError
 from ddl_explore.core.progress import SILENT, Progress
@@ -102,19 +103,17 @@ def _recalibrate(predictor: Predictor, problem: Problem, logits: np.ndarray) -> 
         torch.from_numpy(logits) - centre,
         torch.from_numpy(targets.dense(problem.held_out)),
     )
-    change = torch.zeros(1 + len(centre), requires_grad=True)
-    optimiser = torch.optim.LBFGS([change], max_iter=50, line_search_fn="strong_wolfe")
 
-    def evaluate() -> torch.Tensor:
-        optimiser.zero_grad()
+    def evaluate(change: torch.Tensor) -> tuple[float, torch.Tensor]:
+        change = change.detach().requires_grad_()
         loss = outcome_loss(targets.kind, spread * change[0].exp() + centre + change[1:], truth)
-        (loss := loss + 10 * change.square().sum()).backward()
-        return loss
+        loss = (loss + 10 * change.square().sum()) / len(truth)
+        return loss.item(), torch.autograd.grad(loss, change)[0]
 
-    optimiser.step(evaluate)
-    slope = change.detach()[0].exp()
+    change = minimise(evaluate, torch.zeros(1 + len(centre)), 1e-8)
+    slope = change[0].exp()
     predictor.slope.fill_(slope)
-    predictor.shift.copy_(centre * (1 - slope) + change.detach()[1:])
+    predictor.shift.copy_(centre * (1 - slope) + change[1:])
     if prevalence:
         seen = targets.base_logits(np.union1d(problem.labelled, problem.held_out))
         predictor.prior_shift.fill_(float(special.logit(prevalence) - seen[0]))

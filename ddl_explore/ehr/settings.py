@@ -157,12 +157,13 @@ class TrainSettings(Seeded, OnDevice, WithPresets):
         title="Most training epochs",
         description="Training stops sooner when the validation loss no longer falls.",
     )
-    patience: int = Field(
-        default=2,
+    patience: int | None = Field(
+        default=None,
         ge=1,
         le=100,
         title="Patience",
-        description="How many epochs without a gain on validation end the training.",
+        description="How many epochs without a gain on validation end the training: by default "
+        "two, or one in a large cohort.",
     )
     batch_size: int | None = Field(
         default=None,

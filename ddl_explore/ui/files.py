@@ -97,4 +97,4 @@ def table_input(what: str, key: str, read: Callable[[Path], Table]) -> tuple[Tab
         type=_TABLE_TYPES,
         help="CSV, Excel or Parquet.",
     )
-    return given and (table_of(given, key, read), given.origin)
+    return (table_of(given, key, read), given.origin) if given else None

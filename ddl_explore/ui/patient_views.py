@@ -170,7 +170,9 @@ def score_a_file(shown: Shown) -> None:
     if not source:
         return
     times = at[0] if at else None
-    scores = _scores_of(shown.run.id, source, order, times and frame_hash(times.cells), times)
+    scores = _scores_of(
+        shown.run.id, source, order, frame_hash(times.cells) if times else None, times
+    )
     notes(scores.notes, "warning")
     table = scores.mixtures if shown.study.model.kind == "none" else scores.table
     st.dataframe(table.head(1000), hide_index=True, height=250, placeholder="")

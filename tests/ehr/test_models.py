@@ -184,7 +184,7 @@ def test_a_step_mixes_no_devices_and_reads_nothing_back(outcomes, model):
             problem,
             problem.labelled,
             unlabelled,
-            lambda rows: np.zeros((len(rows), 8), np.float32),
+            np.zeros((len(examples), 8), np.float32),
         )
     )
     with Operations() as recorded:

@@ -74,9 +74,9 @@ class DDL(PrototypeModel):
 
     def decode(self, codes: Tensor, dictionary: Tensor) -> Tensor:
         """Eq. 3 before its sigmoid: W D r, plus a bias that holds what all patients share."""
-        return torch.addmm(
-            self.decoder.bias, codes, (self.decoder.weight @ dictionary).T, alpha=DECODER_GAIN
-        )
+        # In this layout the gradient's product is several times faster than in its transpose.
+        decoded_atoms = DECODER_GAIN * dictionary.T @ self.decoder.weight.T
+        return torch.addmm(self.decoder.bias, codes, decoded_atoms)
 
     def predict(self, codes: Tensor) -> Tensor:
         """Eq. 5 before its softmax or sigmoid."""

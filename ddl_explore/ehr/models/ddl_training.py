@@ -22,7 +22,6 @@ from ddl_explore.ehr.models.linear import Regression, history_features
 from ddl_explore.ehr.models.steps import Step, step_stream, train_to_best, weighted
 from ddl_explore.ehr.targets import Targets
 
-Anchors = Callable[[np.ndarray], np.ndarray]
 _PRETRAINING_STEPS = 50
 _SLIGHT = 1.25
 # The outcome may lean on the prototypes only so much: more, and they decode to what no patient has.
@@ -77,11 +76,11 @@ def fit_ddl(model: DDL, problem: Problem, progress: Progress) -> Learned:
 
 
 @torch.no_grad()
-def _start(model: DDL, problem: Problem) -> Anchors | None:
+def _start(model: DDL, problem: Problem) -> np.ndarray | None:
     """Start the decoder and predictor at the cohort's rates, and find the anchors.
 
-    The anchors are an NMF of the cohort. They give, for any rows, how close each embedding should
-    lie to each atom.
+    The anchors, (examples, atoms), come from an NMF of the cohort. They say how close each
+    embedding should lie to each atom.
     """
     settings, histories, targets = model.settings, problem.histories, problem.targets
     if len(problem.labelled):
@@ -103,14 +102,15 @@ def _start(model: DDL, problem: Problem) -> Anchors | None:
     # A history that the factors barely describe stays far from every atom.
     slight = _SLIGHT * np.median(sizes[sizes > 0]) if sizes.any() else 1.0
 
-    def anchors(rows: np.ndarray) -> np.ndarray:
-        found = loadings(histories.rates(rows), factors, iterations=20)
-        return found / np.hypot(np.linalg.norm(found, axis=1, keepdims=True), slight)
-
+    rows = np.union1d(problem.training, problem.validation)
+    anchors = np.zeros((len(histories.lengths), settings.atoms), np.float32)
+    for some in np.array_split(rows, len(rows) // 20_000 + 1):
+        found = loadings(histories.rates(some), factors, iterations=20)
+        anchors[some] = found / np.hypot(np.linalg.norm(found, axis=1, keepdims=True), slight)
     return anchors
 
 
-def _pretrain(model: DDL, problem: Problem, anchors: Anchors | None, progress: Progress) -> None:
+def _pretrain(model: DDL, problem: Problem, anchors: np.ndarray | None, progress: Progress) -> None:
     """Eq. 8. Most atoms of a random dictionary are never active, and so never learn.
 
     Without anchors to make them so, the encoder first learns with the dictionary bypassed, and
@@ -143,7 +143,9 @@ def _pretrain(model: DDL, problem: Problem, anchors: Anchors | None, progress: P
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             means = KMeans(settings.atoms, n_init=3, random_state=settings.seed).fit(sample)
         model.directions.data.copy_(functional.normalize(torch.tensor(means.cluster_centers_)).T)
-    run(model.losses, progress.part(0 if anchors else 0.4, 1, "Pre-training the dictionary"))
+    run(
+        model.losses, progress.part(0.4 if anchors is None else 0, 1, "Pre-training the dictionary")
+    )
 
 
 def _finish_decoder(model: DDL, problem: Problem) -> None:

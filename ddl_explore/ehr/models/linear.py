@@ -9,6 +9,7 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from ddl_explore.core.convex import minimise
 from ddl_explore.core.progress import Progress
 from ddl_explore.core.splits import fold_groups
 from ddl_explore.ehr.histories import Histories
@@ -96,26 +97,14 @@ class Regression:
         penalty[: len(self._directions)], penalty[-1] = 1 / variance, 0
         # In units of each weight's own curvature, a few steps are enough.
         unit = (self._curvature + penalty).rsqrt()
-        scaled = nn.Parameter(self._values / unit)
-        size = self._curvature[-1].sum().item()
 
-        def evaluate() -> Tensor:
-            values = scaled.detach() * unit
-            loss, gradient = self._loss_and_gradient(values)
+        def evaluate(scaled: Tensor) -> tuple[float, Tensor]:
+            loss, gradient = self._loss_and_gradient(values := scaled * unit)
             pull = penalty * values
-            scaled.grad = gradient.add_(pull).mul_(unit)
-            return torch.tensor(
-                loss + 0.5 * float(pull.flatten() @ values.flatten()), dtype=torch.float64
-            )
+            return loss + 0.5 * float(pull.flatten() @ values.flatten()), (gradient + pull) * unit
 
-        torch.optim.LBFGS(
-            [scaled],
-            max_iter=100,
-            history_size=6,
-            tolerance_change=tolerance * size,
-            line_search_fn="strong_wolfe",
-        ).step(evaluate)
-        self._values = scaled.detach() * unit
+        size = self._curvature[-1].sum().item()
+        self._values = minimise(evaluate, self._values / unit, tolerance * size) * unit
         weight, bias = self._weights(self._values)
         return weight.numpy(), bias.numpy()
 

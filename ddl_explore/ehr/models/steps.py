@@ -10,13 +10,15 @@ from torch import Tensor, nn
 
 from ddl_explore.core.progress import Progress
 from ddl_explore.core.training import History, train
-from ddl_explore.ehr.models.base import Predictor, Problem
+from ddl_explore.ehr.models.base import USUAL_BATCH, Predictor, Problem
 from ddl_explore.ehr.models.visits import Visits
 
 # A small cohort would otherwise get too few steps for anything to be learned.
 _LEAST_STEPS = 20
 # An outcome that lies in the order of visits shows no gain at first.
 _PLATEAU_STEPS = 140
+# After this many full batches, one epoch without a gain is no longer chance.
+_LONG_EPOCH = 60
 _AVERAGING = 0.97
 _KEPT_EVENTS = 100_000_000
 
@@ -51,7 +53,7 @@ def step_stream(
     problem: Problem,
     labelled: np.ndarray,
     unlabelled: np.ndarray,
-    anchors: Callable[[np.ndarray], np.ndarray] | None = None,
+    anchors: np.ndarray | None = None,
 ) -> Iterator[Step]:
     """Batches for ever, each with labelled examples if there are any.
 
@@ -75,7 +77,7 @@ def step_stream(
             Visits.of(histories.batch(rows), histories.codes, device),
             torch.from_numpy(problem.targets.dense(first)).to(device),
             min(1.0, 2 * len(main) / min(size, len(labelled) or len(unlabelled))),
-            None if anchors is None else torch.from_numpy(anchors(rows)).to(device),
+            None if anchors is None else torch.from_numpy(anchors[rows]).to(device),
         )
 
     while True:
@@ -100,16 +102,18 @@ def train_to_best(
     bags: Sequence[nn.EmbeddingBag] = [
         each for each in model.modules() if isinstance(each, nn.EmbeddingBag)
     ]
+    steps = max(_LEAST_STEPS, math.ceil(examples / model.batch_size))
     return train(
         model,
         lambda: weighted(losses, next(stream)),
         epochs=settings.epochs,
-        steps=max(_LEAST_STEPS, math.ceil(examples / model.batch_size)),
+        steps=steps,
         learning_rate=settings.learning_rate,
         decay={bag.weight: model.token_decay for bag in bags},
         averaging=_AVERAGING,
         validate=validate,
-        patience=settings.patience,
+        patience=settings.patience
+        or (1 if steps >= _LONG_EPOCH and model.batch_size >= USUAL_BATCH else 2),
         least_steps=_PLATEAU_STEPS,
         progress=progress,
     )

@@ -73,10 +73,13 @@ class VisitVectors(nn.Module):
         super().__init__()
         self.tokens = nn.EmbeddingBag(tokens, width, mode="sum")
         nn.init.normal_(self.tokens.weight, std=0.1)
-        self.dropout = nn.Dropout(dropout)
+        self.kept = 1 - dropout
 
     def forward(self, visits: Visits, order: Tensor) -> PackedSequence:
-        vectors = self.dropout(self.tokens(visits.token, visits.visit_offsets))
+        vectors = self.tokens(visits.token, visits.visit_offsets)
+        if self.training:
+            # Dropout, from uniform numbers, which a CPU draws far faster than Bernoulli ones.
+            vectors = vectors * torch.rand_like(vectors).lt_(self.kept).div_(self.kept)
         return PackedSequence(vectors.index_select(0, order), visits.batch_sizes)
 
 
@@ -89,6 +92,24 @@ class VisitEncoder(nn.Module):
         self.lstm = nn.LSTM(hidden_units, hidden_units)
 
     def forward(self, visits: Visits) -> Tensor:
-        return self.lstm(self.vectors(visits, visits.forwards))[1][0][0].index_select(
-            0, visits.rank
-        )
+        packed = self.vectors(visits, visits.forwards)
+        on_cpu = packed.data.device.type == "cpu"
+        last = _last_states(self.lstm, packed) if on_cpu else self.lstm(packed)[1][0][0]
+        return last.index_select(0, visits.rank)
+
+
+def _last_states(lstm: nn.LSTM, packed: PackedSequence) -> Tensor:
+    """What the LSTM itself gives. On a CPU its gradient fills a whole batch for every visit."""
+    weights: dict[str, Tensor] = dict(lstm.named_parameters())
+    bias, sizes = weights["bias_ih_l0"] + weights["bias_hh_l0"], packed.batch_sizes.tolist()
+    inputs = torch.addmm(bias, packed.data, weights["weight_ih_l0"].T).split(sizes)
+    recurrent, finished = weights["weight_hh_l0"].T, []
+    state = cell = None
+    for gates, going_on in zip(inputs, [*sizes[1:], 0], strict=True):
+        gates = gates if state is None else torch.addmm(gates, state, recurrent)
+        enter, keep, new, show = gates.chunk(4, dim=1)
+        added = enter.sigmoid() * new.tanh()
+        cell = added if cell is None else torch.addcmul(added, keep.sigmoid(), cell[: len(added)])
+        state, ended = (show.sigmoid() * cell.tanh()).split([going_on, len(cell) - going_on])
+        finished.append(ended)
+    return torch.cat(finished[::-1])
