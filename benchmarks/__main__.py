@@ -9,6 +9,7 @@ NAMES = (
     "prototypes",
     "paper",
     "scale",
+    "growth",
     "relabelling",
     "fibrillation",
     "detection",

@@ -67,7 +67,8 @@ def read_columns(path: Path, names: Sequence[str]) -> Table:
     cells.index = pd.RangeIndex(row + 1, row + 1 + len(cells) + len(empty_rows)).difference(
         empty_rows
     )
-    filled = (cells != "").any(axis=1) & ~(cells == cells.columns).all(axis=1)
+    is_header = _by_column(cells, lambda column: column == column.name).all(axis=1)
+    filled = (cells != "").any(axis=1) & ~is_header
     notes = (
         (f"{path.name}: skipped {counted(row - 1, 'row[s]')} above the header.",) if row > 1 else ()
     )

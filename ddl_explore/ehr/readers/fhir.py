@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ddl_explore.core.errors import InputError
+from ddl_explore.core.errors import InputError, counted
 from ddl_explore.core.limits import MAX_JSON_BYTES
 from ddl_explore.core.paths import open_bytes
 from ddl_explore.core.tables import Table
@@ -64,8 +64,8 @@ def read(folder: Folder) -> Extract:
                 found[_KINDS[type_]].append(_row(resource))
     for type_ in sorted(untrue.keys() & {"Encounter", *_KINDS}):
         folder.notes.append(
-            f"{untrue[type_]:,} {type_} resources are refuted, cancelled or in error, and are "
-            "left out."
+            counted(untrue[type_], f"{type_} resource[s] [is|are] refuted, cancelled or in error")
+            + ", and so left out."
         )
     if not found["Patient"]:
         raise InputError("These JSON files hold no FHIR Patient resource.")
