@@ -1,6 +1,7 @@
 """What to know about a study before training."""
 
 import numpy as np
+from scipy import sparse
 
 from ddl_explore.core.errors import InputError, counted, listed
 from ddl_explore.core.metrics import auroc
@@ -67,7 +68,7 @@ def check_examples(examples: Examples) -> list[str]:
     for name, values in zip(targets.names, targets.dense(rows).T, strict=True):
         outcome = "the outcome" if targets.kind == "binary" else f"'{name}'"
         cases, controls = ((values == answer).astype(np.float32) for answer in (1, 0))
-        if len(found := _telltales(cases @ has, controls @ has, cases.sum(), controls.sum())):
+        if len(found := _telltales(has, cases, controls, examples.patient[rows])):
             names = (vocabulary["name"] + " " + vocabulary["description"]).str.strip()[found]
             warnings.append(
                 f"{listed(names, 5)} nearly gives {outcome} away. If it is recorded because of the "
@@ -85,15 +86,20 @@ def check_examples(examples: Examples) -> list[str]:
 
 
 def _telltales(
-    in_cases: np.ndarray, in_controls: np.ndarray, cases: float, controls: float
+    has: sparse.csr_array, cases: np.ndarray, controls: np.ndarray, patient: np.ndarray
 ) -> np.ndarray:
     """Tokens that separate the classes, or mark much of the rarer one and little else."""
-    if cases > controls:
-        in_cases, in_controls, cases, controls = in_controls, in_cases, controls, cases
-    share, other = in_cases / max(cases, 1), in_controls / controls
-    separates = (np.abs(share - other) >= 0.8) & (cases >= 10)
-    marks = (share >= 0.2) & (in_cases >= 10) & (in_controls <= 0.03 * in_cases)
-    found = np.flatnonzero(separates | marks)
+    rarer, commoner = sorted((cases, controls), key=np.sum)
+    in_rarer, in_commoner = rarer @ has, commoner @ has
+    share, other = in_rarer / max(rarer.sum(), 1), in_commoner / commoner.sum()
+    # Patients are counted, since one patient's many visits are no evidence.
+    rows = np.flatnonzero(rarer)
+    by_patient = sparse.csr_array(
+        (rarer[rows], (patient[rows], rows)), (patient.max() + 1, len(rarer))
+    )
+    separates = (np.abs(share - other) >= 0.8) & (len(np.unique(patient[rows])) >= 10)
+    marks = (share >= 0.2) & (in_commoner <= 0.03 * in_rarer)
+    found = np.flatnonzero(separates | (marks & ((by_patient @ has > 0).sum(axis=0) >= 10)))
     return found[np.argsort(-np.abs(share - other)[found])]
 
 

@@ -80,6 +80,13 @@ def searchable_codes(codes: pd.DataFrame, visits: np.ndarray) -> dict[str, str]:
     return {term: words for _, term, words in sorted(found, key=lambda each: -each[0])}
 
 
+def _terms_for(codes: pd.DataFrame, marked: pd.Series) -> list[str]:
+    """The marked codes, with a star for each category that is marked throughout."""
+    family = marked.groupby(stem := categories(codes))
+    whole = family.transform("all") & (family.transform("size") > 1)
+    return list(codes["code"].mask(whole, stem + "*")[marked].unique())
+
+
 def check_code_set(codes: pd.DataFrame, terms: Sequence[str]) -> list[str]:
     """Refuse a set that is blind to one ICD version, and note near codes that it leaves out.
 
@@ -103,7 +110,7 @@ def check_code_set(codes: pd.DataFrame, terms: Sequence[str]) -> list[str]:
         pairs = icd_equivalents()
         twins = pairs.loc[pairs[version].str.startswith(stems), other]
         parents = {twin[:length] for twin in twins for length in range(3, len(twin) + 1)}
-        if not len(missed := crossed.loc[crossed["key"].isin(parents), "code"]):
+        if not (missed := _terms_for(crossed, crossed["key"].isin(parents))):
             continue
         if other not in set(chosen["system"]) and not all(":" in term for term in terms):
             raise InputError(

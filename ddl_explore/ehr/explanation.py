@@ -20,6 +20,7 @@ from ddl_explore.ehr.settings import TITLES, WITH_PROTOTYPES
 from ddl_explore.ehr.targets import Targets, probabilities
 
 MAP_PATIENTS = 4000
+_USUAL = "Values that nearly every visit has"
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,13 @@ class Explanation:
 
     def __repr__(self) -> str:
         return self.contributions.round(3).to_string(index=False)
+
+
+def _nearly_everywhere(cohort: Cohort, histories: Histories) -> np.ndarray:
+    """Marks features such as a rare drug's "No". Their weights only count the visits."""
+    uses = np.bincount(histories.event_token + 1, minlength=histories.tokens + 1)[1:]
+    is_feature = np.arange(histories.tokens) >= histories.codes
+    return is_feature & (uses > max(100, 0.95 * len(cohort.visits)))
 
 
 class Explainer:
@@ -115,6 +123,9 @@ class Explainer:
             ],
             ignore_index=True,
         )
+        if (single := terms["kind"] == "tokens").any():
+            terms.loc[terms.index[single][_nearly_everywhere(cohort, histories)], "term"] = _USUAL
+            terms = terms.groupby(["term", "kind"], sort=False, as_index=False).sum()
         terms.loc[0, "log_odds"] += predictor.shift[output].item()
         return Explanation(
             visits, terms[(terms["log_odds"] != 0) | (terms.index == 0)].reset_index(drop=True)

@@ -25,16 +25,15 @@ def offer(kind: Kind, load: Callable[[Path, str, Progress], str], *, expanded: b
     """`load` stores a downloaded folder under a name, and returns the dataset's id."""
     offered = {name: data for name, data in OPEN_DATA.items() if data.kind == kind}
     with st.expander("Or download public data", expanded):
+        wanted = None
         for cell, (name, data) in zip(st.columns(2), offered.items(), strict=False):
-            clicked = cell.button(f"Get {data.title}")
+            wanted = name if cell.button(f"Get {data.title}") else wanted
             cell.caption(f"{data.about} Licence: {data.licence}. Cite {data.citation}")
-            if clicked:
-                from ddl_explore.workspace.downloads import download
-
-                with page_progress() as progress:
-                    folder = download(
-                        name, workspace(), progress=progress.part(0, 0.7, "Downloading…")
-                    )
-                    choose(kind, load(folder, data.title, progress.part(0.7, 1, "Loading…")))
-                st.rerun()
         st.caption("Only the request for these files leaves this machine.")
+    if wanted:
+        from ddl_explore.workspace.downloads import download
+
+        with page_progress() as progress:
+            folder = download(wanted, workspace(), progress=progress.part(0, 0.7, "Downloading…"))
+            choose(kind, load(folder, offered[wanted].title, progress.part(0.7, 1, "Loading…")))
+        st.rerun()

@@ -21,7 +21,7 @@ def with_outcome(cohort, *codes):
 
 
 @pytest.mark.parametrize("role", ["codes", "require_codes", "exclude_codes"])
-@pytest.mark.parametrize(("term", "missed"), [("428*", "'I50.22', 'I50.9'"), ("I50*", "'428.0'")])
+@pytest.mark.parametrize(("term", "missed"), [("428*", "'I50[*]'"), ("I50*", "'428.0'")])
 def test_a_set_in_one_icd_version_of_a_mixed_cohort_is_refused(cohort, role, term, missed):
     design = ddl.Design(task="next-visit", **{"codes": ("401*",), role: (term,)})
     with pytest.raises(ddl.InputError, match=f"both ICD versions.*{missed}"):
@@ -31,7 +31,7 @@ def test_a_set_in_one_icd_version_of_a_mixed_cohort_is_refused(cohort, role, ter
 def test_both_versions_count_and_one_alone_can_be_asked_for(cohort):
     assert with_outcome(cohort, "428*", "I50*") == (3, "")
     events, notes = with_outcome(cohort, "icd9:428*")
-    assert events == 1 and "leaves out 'I50.22', 'I50.9'" in notes
+    assert events == 1 and "leaves out 'I50*'" in notes
 
 
 def test_subcodes_that_are_left_out_are_named(cohort):

@@ -259,7 +259,7 @@ def test_fhir_leaves_out_what_is_refuted_and_never_backdates_a_condition(tmp_pat
     )
     assert cohort.codes["description"].tolist() == ["Heart failure, unspecified"]
     assert pd.Timestamp(cohort.events["time"][0], unit="s") == pd.Timestamp("2020-03-01 23:59:59")
-    assert "1 Condition resources are refuted" in cohort.notes[0]
+    assert "1 Condition resource is refuted" in cohort.notes[0]
 
 
 KEYS = st.sampled_from(

@@ -217,6 +217,7 @@ def combined():
         {"patient_id": range(count), "time": 1, "code": rng.choice([*"xyz"], count)}
     )
     visits["dose"], visits["ward"] = rng.normal(size=count), rng.choice([*"ab"], count)
+    visits["rare drug"] = np.where(np.arange(count) < 50, "Yes", "No")
     label = (visits["dose"] > 0) ^ (visits["ward"] == "a") ^ (rng.random(count) < 0.1)
     labels = pd.DataFrame({"patient_id": range(count), "label": label})
     cohort = ddl.read_cohort(visits)
@@ -235,6 +236,8 @@ def test_trees_learn_a_combination_of_features_and_are_saved_and_explained(combi
     terms = (
         ddl.Explainer(study.model).explain(examples.cohort, scores["patient_id"][0]).contributions
     )
+    assert "Values that nearly every visit has" in set(terms["term"])
+    assert "rare drug=No" not in set(terms["term"])
     assert expit(terms["log_odds"].sum()) == pytest.approx(scores["probability"][0], abs=1e-4)
 
 

@@ -289,3 +289,10 @@ def test_a_written_prediction_time_gives_the_same_inputs_again(design):
         Histories.of(each).batch(np.arange(len(examples))) for each in (examples, again)
     )
     assert first.event.tolist() == second.event.tolist()
+
+
+def test_one_patients_many_visits_raise_no_alarm_of_a_leak(data):
+    design = ddl.Design(task="next-visit", codes=("428*", "I50*"))
+    examples = ddl.read_examples(data / "ehr" / "mimic4_demo", design=design)
+    assert examples.targets.counts()[0][0] == 47
+    assert "away" not in " ".join(ddl.check_examples(examples))

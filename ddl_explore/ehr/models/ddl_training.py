@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 from torch.nn import functional
 
+from ddl_explore.core.forest import Outcome
 from ddl_explore.core.progress import Progress
 from ddl_explore.core.training import train
 from ddl_explore.ehr.models.base import Learned, Problem
@@ -198,14 +199,19 @@ def _add_direct_path(
 def _add_trees(model: DDL, problem: Problem, linear: np.ndarray, progress: Progress) -> np.ndarray:
     """Trees start from half of the regression's effects. From all of them, they gain less."""
     head, base = model.direct, float(problem.targets.base_logits(problem.labelled)[0])
-    boosted = model.trees.learn(
-        problem,
-        lambda rows: (head.logits(history_features(problem.histories, rows)) + base) / 2,
-        problem.held_out_loss(linear) - _EVIDENCE_FOR_TREES,
-        progress,
+    histories, (grower, rows) = problem.histories, model.trees.prepare(problem)
+    training, checked = (
+        Outcome(
+            problem.targets.dense(each)[:, 0],
+            (head.logits(history_features(histories, each))[:, 0] + base) / 2,
+        )
+        for each in (rows, problem.held_out)
     )
-    if boosted is None:
+    forest = grower.grow(training, checked, progress)
+    added = forest.logits(model.trees.answers(histories, problem.held_out))
+    if checked.loss(added) > problem.held_out_loss(linear) - _EVIDENCE_FOR_TREES:
         return linear
+    model.trees.keep(forest)
     head.weight /= 2
     head.bias.add_(base).div_(2)
-    return boosted
+    return (checked.start + added)[:, None]
