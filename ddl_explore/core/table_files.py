@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -240,6 +241,12 @@ def _read_head(path: Path) -> tuple[str, str, list[list[str]]]:
             raise InputError(f"{path.name} has a line of over {len(rest) // 2**20} MB.")
         # A line of UTF-16 ends one byte after its line feed.
         sample += stream.read(len(sample) % 2 if sample.startswith(b"\xff\xfe") else 0)
+        # The start's rows, for the bytes that they take on disk, foretell the whole file's.
+        share_read = os.lseek(stream.fileno(), 0, os.SEEK_CUR) / max(path.stat().st_size, 1)
+        if (rows := sample.count(b"\n")) > share_read * limits.MAX_ROWS:
+            _check_rows(path, rows)
+            while piece := stream.read(2**24):
+                _check_rows(path, rows := rows + piece.count(b"\n"))
     decoded = charset_normalizer.from_bytes(
         sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
     ).best()

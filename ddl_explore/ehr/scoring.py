@@ -59,9 +59,7 @@ def as_inputs(model: Model, cohort: Cohort) -> Cohort:
     """The cohort with the model's own grouping and features."""
     features = model.inputs.features or ()
     if lacking := set(features) - {"age", "sex", *cohort.features()}:
-        raise InputError(
-            f"The model reads the column {listed(sorted(lacking))}, which these visits lack."
-        )
+        raise InputError(f"The model reads {listed(sorted(lacking))}, which these visits lack.")
     return add_features(group_codes(cohort, model.inputs.grouping, model.code_map)[0], features)
 
 

@@ -35,13 +35,26 @@ def experiment_figure(experiment: Experiment) -> go.Figure:
         else:
             shares = own["share"].map(lambda share: f"{100 * share:g}%").tolist()
             traces.append(
-                line(shares, values, colour, TITLES[model], mode="lines+markers", error_y=whiskers)
+                line(
+                    shares,
+                    values,
+                    colour,
+                    TITLES[model],
+                    mode="lines+markers",
+                    error_y=whiskers,
+                    offsetgroup=model,
+                )
             )
     scores = axis(f"Test {measure}", hoverformat=".3f")
     if experiment.kind == "models":
         return figure(traces, height=100 + 30 * len(traces), xaxis=scores, yaxis=rows_axis())
     return figure(
-        traces, height=400, xaxis=axis(_AXES[experiment.kind], type="category"), yaxis=scores
+        traces,
+        height=400,
+        xaxis=axis(_AXES[experiment.kind], type="category"),
+        yaxis=scores,
+        scattermode="group",
+        scattergap=0.8,
     )
 
 

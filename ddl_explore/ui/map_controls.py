@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from ddl_explore.core.errors import listed
+from ddl_explore.core.errors import counted, listed
 from ddl_explore.ui.controls import Controls
 from ddl_explore.ui.files import table_input
 from ddl_explore.ui.session import workspace
@@ -135,7 +135,10 @@ def ask_labels(
     }
     rows = stated_labels(recordings, table, LabelSettings(**own))
     names = sorted(rows["label"].unique())
-    paragraph(listed(names, 12), lead=f"{len(rows):,} labels:")
+    paragraph(
+        listed(names, 12),
+        lead=f"{counted(len(rows), 'label[s]')}, of {counted(len(names), 'kind[s]')}:",
+    )
     if len(names) > MAX_LABELS:
         notice(
             "These are too many different labels. A numeric outcome needs a threshold.", "warning"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ddl_explore.core.errors import counted
 from ddl_explore.core.metrics import Estimate, resampled_counts
 from ddl_explore.waveforms.settings import ComparisonSettings
 
@@ -50,7 +51,9 @@ class Comparison:
                 "helped. Self-agreement also rises when labels merely become smoother."
             )
         if self.subjects < FEW_SUBJECTS:
-            return f"{self.subjects} test subjects are too few to say whether relabelling helped."
+            return counted(
+                self.subjects, "test subject[s] [is|are] too few to say if relabelling helped."
+            )
         gain = self.scores[ALL_LABELS]["difference"]
         if gain.low > 0:
             return (

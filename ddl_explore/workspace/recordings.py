@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from ddl_explore.core.errors import DDLError, InputError, listed
 from ddl_explore.core.hashing import digest
+from ddl_explore.core.paths import unpacked
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.storage import load_value, save_value
 from ddl_explore.waveforms.recordings import Channel, LazySamples, Recording, Recordings
@@ -101,16 +102,18 @@ def import_recordings(
     from ddl_explore.waveforms.readers import locate, read_recordings
 
     path = locate(source)
-    recordings = read_recordings(path, settings, progress=progress.part(0, 0.5))
-    name, origin = upload_name or path.name, upload_name or str(path)
-    origin = "FILES" if upload_name and path.is_dir() else origin
-    if add_to:
-        recordings = joined(load_recordings(workspace, add_to), recordings)
-        name, origin = f"{workspace.manifest(add_to).name} + {name}", "FILES"
-    part = progress.part(0.5, 1)
-    return add_recordings(
-        workspace, recordings, name, source=origin, settings=settings, progress=part
-    )
+    # A zip is unpacked only for this block, so no copy outlives the dataset.
+    with unpacked(path) as root:
+        recordings = read_recordings(root, settings, progress=progress.part(0, 0.5))
+        name, origin = upload_name or path.name, upload_name or str(path)
+        origin = "FILES" if upload_name and path.is_dir() else origin
+        if add_to:
+            recordings = joined(load_recordings(workspace, add_to), recordings)
+            name, origin = f"{workspace.manifest(add_to).name} + {name}", "FILES"
+        part = progress.part(0.5, 1)
+        return add_recordings(
+            workspace, recordings, name, source=origin, settings=settings, progress=part
+        )
 
 
 def joined(first: Recordings, second: Recordings) -> Recordings:

@@ -40,6 +40,7 @@ def test_oversized_files_are_refused_within_the_caps(tmp_path):
     claiming(tmp_path / "bomb.zip", 101)
     claiming(tmp_path / "bomb.xlsx", 5)
     (tmp_path / "line.csv.gz").write_bytes(gzip.compress(b"a" * 2**24, 1) * 400)
+    (tmp_path / "rows.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 2**22) * 400)
     (tmp_path / "deep.json").write_text("[" * 10**6)
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(limits.MAX_TABLE_BYTES + 1)
@@ -52,6 +53,7 @@ def test_oversized_files_are_refused_within_the_caps(tmp_path):
         "bomb.zip": "unpacks to over 100 GB",
         "bomb.xlsx": "unpacks to over 4 GB",
         "line.csv.gz": "a line of over 16 MB",
+        "rows.csv.gz": "over 500,000,000 rows",
         "deep.json": "nested too deeply",
         "huge.csv": "is over 64 GB",
         "wide.npz": "the limit is 1,024",

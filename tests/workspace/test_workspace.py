@@ -1,4 +1,6 @@
 import json
+import tempfile
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -6,7 +8,12 @@ import pytest
 
 import ddl_explore as ddl
 from ddl_explore.reports.relabelled import final_labels
-from ddl_explore.workspace.recordings import add_recordings, joined, load_recordings
+from ddl_explore.workspace.recordings import (
+    add_recordings,
+    import_recordings,
+    joined,
+    load_recordings,
+)
 from ddl_explore.workspace.relabelling import RelabelStep, demo_step
 from ddl_explore.workspace.store import Manifest
 
@@ -95,3 +102,15 @@ def test_a_damaged_study_is_explained(study, tmp_path):
     (tmp_path / "study" / "model" / "weights.safetensors").write_bytes(b"oops")
     with pytest.raises(ddl.DDLError, match="damaged or incomplete"):
         ddl.load_study(tmp_path)
+
+
+def test_importing_a_zip_leaves_no_unpacked_copy(tmp_path, monkeypatch):
+    (scratch := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    with zipfile.ZipFile(tmp_path / "ward.zip", "w") as archive:
+        archive.writestr("bed.csv", "II\n" + "0.1\n0.2\n" * 500)
+    workspace = ddl.Workspace()
+    dataset = import_recordings(workspace, tmp_path / "ward.zip", ddl.ReadSettings(rate=100))
+    assert workspace.manifest(dataset).name == "ward.zip"
+    assert len(ddl.load_recordings(workspace, dataset)["bed"].channels[0].samples[:]) == 1000
+    assert not list(scratch.iterdir())
