@@ -48,6 +48,9 @@ def experiment_figure(experiment: Experiment) -> go.Figure:
     scores = axis(f"Test {measure}", hoverformat=".3f")
     if experiment.kind == "models":
         return figure(traces, height=100 + 30 * len(traces), xaxis=scores, yaxis=rows_axis())
+    # Points that are set side by side would, like bars, start the axis at zero.
+    ends = experiment.summary[[measure, "low", "high"]]
+    scores["range"] = [ends.min(axis=None) - 0.005, ends.max(axis=None) + 0.005]
     return figure(
         traces,
         height=400,

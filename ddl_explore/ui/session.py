@@ -71,11 +71,17 @@ def require_dataset(kind: Kind) -> Manifest:
 
 def reviewer(last: str) -> str:
     """Who is deciding: by default whoever decided last."""
-    st.session_state.setdefault("reviewer", last or getpass.getuser())
-    name = st.sidebar.text_input(
-        "Reviewer", key="reviewer", persist_state="session", help="Stored with each decision."
+    state = st.session_state
+
+    def rename() -> None:
+        state["reviewer"] = state["reviewer box"].strip() or state["reviewer"]
+
+    # The name is kept apart from its box, which a page switch can empty.
+    state["reviewer box"] = name = state.setdefault("reviewer", last or getpass.getuser())
+    st.sidebar.text_input(
+        "Reviewer", key="reviewer box", on_change=rename, help="Stored with each decision."
     )
-    return (name or "").strip() or getpass.getuser()
+    return name
 
 
 def is_dark() -> bool:

@@ -175,7 +175,10 @@ def test_the_demo_is_split_merged_audited_compared_and_exported(app):
         app.sees("Error rate of the final labels")
     app.sees("agree on 9 of 10")
 
-    app.go("Timeline")
+    app.open("prototypes")
+    for page in ("Review", "Timeline"):
+        app.go(page)
+        expect(app.page.get_by_role("textbox", name="Reviewer")).to_have_value("second")
     app.sees("synthetic_1 · final")
     app.go("Did it help?")
     app.tick("The recordings' annotations")
