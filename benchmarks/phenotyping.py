@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import ddl_explore as ddl
-from benchmarks.common import SEEDS, report, timed, uci_tasks
+from benchmarks.common import SEEDS, UCI, report, timed, uci_tasks
 from ddl_explore.ehr.fitting import Trial, fit, results_of
 from ddl_explore.ehr.histories import Histories
 from ddl_explore.ehr.measures import measured, scores_of
@@ -133,7 +133,7 @@ def compare(examples: ddl.Examples, seed: int, *, timings: bool) -> list[dict[st
     histories = fitted.problem.histories
     found["scikit-learn logistic"] = one_per_output(examples, split, histories, _logistic)
     found["LightGBM"] = one_per_output(examples, split, histories, _lightgbm)
-    # On the two larger tasks PyHealth takes many minutes, and gets one split.
+    # PyHealth takes minutes, and gets one split of the other tasks.
     peers = ("lstm", "retain") if timings else ("lstm",) if seed == SEEDS[0] else ()
     for model in peers if "PYHEALTH_PYTHON" in os.environ else ():
         found[f"PyHealth {model.upper()}"] = pyhealth(examples, split, histories, model, seed)
@@ -157,6 +157,14 @@ def main() -> None:
         # The peers take minutes for each split of the next visit's codes.
         seeds = SEEDS[:3] if examples.targets.kind == "codes" else SEEDS
         report(task, [row for seed in seeds for row in compare(examples, seed, timings=not place)])
+    design = ddl.Design(
+        task="next-visit", codes=("428",), exclude_codes=("428",), features=("none",)
+    )
+    first = ddl.read_examples(UCI, design=design)
+    report(
+        "First-coded heart failure",
+        [row for seed in SEEDS for row in compare(first, seed, timings=False)],
+    )
 
 
 if __name__ == "__main__":

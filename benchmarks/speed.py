@@ -33,18 +33,18 @@ def neighbours_kept(codes: np.ndarray, points: np.ndarray) -> float:
     return float((before[:, :, None] == after[:, None, :]).any(axis=2).mean())
 
 
-def stock_mixture_seconds(points: np.ndarray) -> float:
-    """scikit-learn's time for its 100 iterations, from the difference between 1 and 4."""
+def stock_mixture_of(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """scikit-learn's clusters after 4 iterations, and its time for 100, from that of 1 and 4."""
 
-    def seconds(iterations: int) -> float:
+    def fitted(iterations: int) -> tuple[np.ndarray, float]:
         mixture = BayesianGaussianMixture(
             n_components=1000, weight_concentration_prior=1, max_iter=iterations, random_state=0
         )
         with warnings.catch_warnings(action="ignore"):
-            return timed(lambda: mixture.fit(points.astype(float)))[1]
+            return timed(lambda: mixture.fit_predict(points.astype(float)))
 
-    one, four = seconds(1), seconds(4)
-    return one + 99 * (four - one) / 3
+    (_, one), (clusters, four) = fitted(1), fitted(4)
+    return clusters, one + 99 * (four - one) / 3
 
 
 def main() -> None:
@@ -69,9 +69,6 @@ def main() -> None:
     clustering, mixture = timed(
         lambda: cluster(embedding.points, MixtureSettings(max_clusters=1000))
     )
-    purity = pd.crosstab(clustering.clusters, segments.index["symbol"]).max(axis=1).sum() / len(
-        segments
-    )
 
     one_epoch = AutoencoderSettings(
         hidden_units=15, samples_per_step=1, training_steps=len(segments) // 64
@@ -80,7 +77,7 @@ def main() -> None:
     stock_map, stock_tsne = timed(
         lambda: TSNE(perplexity=50, n_jobs=embedding.threads, random_state=0).fit(codes)
     )
-    stock_mixture = stock_mixture_seconds(embedding.points)
+    stock_clusters, stock_mixture = stock_mixture_of(embedding.points)
     pairs = {
         "Autoencoder": (stock_autoencoder, autoencoder),
         "Map": (stock_tsne, tsne),
@@ -93,9 +90,13 @@ def main() -> None:
     ]
     report("Seconds", rows)
     kept = [neighbours_kept(codes, np.array(points)) for points in (stock_map, embedding.points)]
+    purity = [
+        pd.crosstab(clusters, segments.index["symbol"]).max(axis=1).sum() / len(segments)
+        for clusters in (stock_clusters, clustering.clusters)
+    ]
     print(
         f"Peak memory {gigabytes:.2f} GB. Neighbours kept: stock {kept[0]:.3f}, ours "
-        f"{kept[1]:.3f}. Purity {purity:.4f}."
+        f"{kept[1]:.3f}. Purity: stock {purity[0]:.4f}, ours {purity[1]:.4f}."
     )
 
 
