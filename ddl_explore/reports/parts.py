@@ -8,6 +8,7 @@ from itertools import groupby
 import pandas as pd
 from pydantic import BaseModel
 
+from ddl_explore.core.errors import counted
 from ddl_explore.ehr.examples import FlowStep
 from ddl_explore.ehr.results import Study
 
@@ -41,15 +42,11 @@ def prototype_names(study: Study, notes: Notes) -> dict[int, str]:
     }
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def flow_diagram(flow: Sequence[FlowStep]) -> str:
     def size(step: FlowStep) -> str:
         patients, examples = (
-            _counted(step.patients, "patient"),
-            _counted(step.examples or 0, "example"),
+            counted(step.patients, "patient[s]"),
+            counted(step.examples or 0, "example[s]"),
         )
         if step.examples in (None, step.patients):
             return patients
@@ -121,7 +118,7 @@ def prototype_cards(study: Study, notes: Notes, least: int = 1) -> str:
         title = escape(f"Prototype {number}" + f": {own.name}" * bool(own.name))
         cards.append(
             f'<section class="card"><header><div><b>{title}</b>{warning}</div>'
-            f"<span>{group['patients']:,} patients "
+            f"<span>{counted(group['patients'], 'patient[s]')} "
             f"({group['share']:.1%})</span></header>{body}</section>"
         )
     return f'<div class="cards">{"".join(cards)}</div>'

@@ -251,3 +251,19 @@ def test_any_time_comes_back(moment, layout):
     table = pd.DataFrame({"patient_id": ["a"], "time": moment.strftime(layout), "code": "x"})
     cohort = ddl.read_cohort(table, ddl.ColumnMapping(date_order="day-first"))
     assert cohort.events["time"][0] == moment.replace(microsecond=0, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("born", "age"),
+    [("25/03/45", 75), ("25-Mar-45", 75), ("25/03/75", 45), ("25/03/15", 5), ("25/03/1945", 75)],
+)
+def test_a_birth_year_of_two_digits_lies_before_the_visit(write, born, age):
+    cohort = ddl.read_cohort(write("v.csv", f"patient_id,time,code,dob\na,2020-03-25,x,{born}\n"))
+    assert cohort.visits["age"][0] == pytest.approx(age, abs=0.01)
+
+
+def test_a_birth_after_the_visit_gives_no_age_and_is_counted(write):
+    cohort = ddl.read_cohort(
+        write("v.csv", "patient_id,time,code,dob\na,2020-03-25,x,2045-03-25\n")
+    )
+    assert cohort.visits["age"].isna().all() and "1 visit has a negative age" in cohort.notes[0]

@@ -129,7 +129,11 @@ def _visits(given: pd.DataFrame, patients: pd.DataFrame, extract: Extract) -> pd
         extract.notes.append(
             f"{counted(hidden, 'visit[s] [has|have]')} an age over 125, which is read as 90."
         )
-    visits["age"] = visits["age"].mask(visits["age"] > 125, 90).clip(lower=0)
+    # Up to a year is allowed for, since a birth may be known only by its year.
+    if (unborn := visits["age"] <= -1).any():
+        words = "visit[s] [has|have] a negative age, which is read as unknown. Check the births."
+        extract.notes.append(counted(unborn.sum(), words))
+    visits["age"] = visits["age"].mask(visits["age"] > 125, 90).mask(unborn).clip(lower=0)
     if "died" not in given and not np.isnan(death).all():
         # By whole days, since a death often has no hour, or is recorded just after discharge.
         visits["died"] = pd.Series(death // DAY).between(

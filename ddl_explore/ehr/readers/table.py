@@ -16,11 +16,13 @@ from ddl_explore.core.tables import (
     per_value,
     to_numbers,
 )
-from ddl_explore.ehr.cohort import TimeKind
+from ddl_explore.ehr.cohort import YEAR, TimeKind
 from ddl_explore.ehr.readers.assembly import Coded, Extract, ages
 from ddl_explore.ehr.readers.mapping import KIND_FIELDS, START_NAMES
 from ddl_explore.ehr.source_settings import ColumnMapping
 from ddl_explore.ehr.times import parse_dates, parse_times
+
+_TWO_DIGIT_YEAR = r"\d{1,2}\W+[0-9A-Za-z]+\W+\d\d(\s|$)"
 
 
 def read(table: Table, mapping: ColumnMapping) -> Extract:
@@ -146,6 +148,11 @@ def _add_demographics(
     for name, column in (("birth", mapping.birth_column), ("death", mapping.death_column)):
         if column and extract.time_kind == "date":
             own[name] = _per_visit(np.fmin, parse_dates(table, column, mapping.date_order), visit)
+    if "birth" in own:
+        # A year such as 45 is read as 2045, but nobody is born after their visit.
+        short = table.cells[mapping.birth_column].str.match(_TWO_DIGIT_YEAR).to_numpy(float)
+        late = (_per_visit(np.fmax, short, visit) == 1) & (own["birth"] > visits["start"] + YEAR)
+        own["birth"] = own["birth"] - 100 * YEAR * late.to_numpy()
     if column := mapping.sex_column:
         sexes = _emptied(table.cells[column])
         known = _per_visit(np.fmax, sexes.array.codes.astype(float), visit).astype(int)

@@ -52,7 +52,8 @@ def _with_header(path: Path) -> tuple[Table, dict[str, str]]:
     if headers.empty:
         names = [f"channel {place + 1}" for place in range(grid.shape[1])]
         above = int((grid.index < first).sum())
-        skipped = (f"{path.name}: skipped {above} rows above the numbers.",) if above else ()
+        note = f"{path.name}: skipped {counted(above, 'row[s]')} above the numbers."
+        skipped = (note,) if above else ()
         return Table(path.name, grid.loc[first:].set_axis(names, axis=1), skipped), {}
     unit_row = grid.loc[headers[-1]].str.strip("'()[]")
     has_units = len(headers) > 1 and unit_row.str.lower().isin([*_SECONDS_IN, "mv", "uv"]).any()
