@@ -267,3 +267,8 @@ def test_a_birth_after_the_visit_gives_no_age_and_is_counted(write):
         write("v.csv", "patient_id,time,code,dob\na,2020-03-25,x,2045-03-25\n")
     )
     assert cohort.visits["age"].isna().all() and "1 visit has a negative age" in cohort.notes[0]
+
+
+def test_a_birth_date_that_cannot_be_used_is_named(write):
+    cohort = ddl.read_cohort(write("v.csv", "patient_id,time,code,dob\na,43915,x,16521\n"))
+    assert any("'dob' is not used" in note for note in cohort.notes)

@@ -148,6 +148,11 @@ def _add_demographics(
     for name, column in (("birth", mapping.birth_column), ("death", mapping.death_column)):
         if column and extract.time_kind == "date":
             own[name] = _per_visit(np.fmin, parse_dates(table, column, mapping.date_order), visit)
+        elif column:
+            extract.notes.append(
+                f"'{column}' is not used, since the visits have numbers and not dates. If a "
+                "spreadsheet made those numbers, format them as dates and save it again."
+            )
     if "birth" in own:
         # A year such as 45 is read as 2045, but nobody is born after their visit.
         short = table.cells[mapping.birth_column].str.match(_TWO_DIGIT_YEAR).to_numpy(float)
