@@ -39,10 +39,10 @@ def copy_extract(source: Path, folder: Path, copies: int) -> Path:
         elif re.search(TABLE_FILE, file.name):
             table = pd.read_csv(file, dtype=str)
             ids = table.filter(regex=f"(?i)^({_IDS})$")
-            with out.with_name(out.name.removesuffix(".gz")).open("w", encoding="utf-8") as text:
+            with out.with_name(out.name.removesuffix(".gz")).open("w", encoding="utf-8") as lines:
                 for copy in range(1 if ids.empty else copies):
                     renamed = table.assign(**ids + f"{copy:04}")
-                    renamed.to_csv(text, index=False, header=not copy, lineterminator="\n")
+                    renamed.to_csv(lines, index=False, header=not copy, lineterminator="\n")
     return folder
 
 

@@ -24,6 +24,7 @@ VIEWS = 3
 _FEW_TO_CHOOSE = 30
 _FOLDS = 5
 _MARGIN = 0.5
+_TOLERANCE = 2e-5
 _CELLS_AT_ONCE = 500_000
 
 
@@ -91,7 +92,9 @@ class Regression:
         by_weight.addr_(self._mean, by_bias, alpha=-1)
         return loss, torch.cat([by_weight, self._directions.T @ by_weight, by_bias[None]])
 
-    def solve(self, variance: float, tolerance: float = 2e-5) -> tuple[np.ndarray, np.ndarray]:
+    def solve(
+        self, variance: float, tolerance: float = _TOLERANCE
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The weights, (inputs, outputs), and the bias."""
         penalty = torch.ones(len(self._values), 1)
         penalty[: len(self._directions)], penalty[-1] = 1 / variance, 0
@@ -168,8 +171,10 @@ class LinearHead(nn.Module):
         truth, lowest = torch.from_numpy(targets.dense(scored)), np.inf
         # With few labels the directions are the safer guess. Only clear evidence overrules them.
         margin = _MARGIN if scarce and directions is not None else 0.0
+        # With many outputs, the last steps are slow and change no prediction.
+        tolerance = _TOLERANCE * min(len(targets.names), 100)
         for variance in progress.over(VARIANCES):
-            fits = [each.regression.solve(variance) for each in folds]
+            fits = [each.regression.solve(variance, tolerance) for each in folds]
             logits = np.concatenate(
                 [
                     each.inputs @ weight + bias
@@ -181,7 +186,7 @@ class LinearHead(nn.Module):
             ) >= lowest - margin:
                 break
             lowest, chosen, best_fit, best_logits = loss, variance, fits[0], logits
-        weight, bias = whole.solve(chosen) if scarce else best_fit
+        weight, bias = whole.solve(chosen, tolerance) if scarce else best_fit
         self.weight.copy_(torch.from_numpy(weight))
         self.bias.copy_(torch.from_numpy(bias))
         order = np.argsort(scored)
