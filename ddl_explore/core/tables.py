@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -58,6 +59,9 @@ def to_numbers(cells: pd.Series) -> pd.Series:
     """Read text as numbers, with a decimal point or comma. Anything else becomes NaN."""
 
     def convert(texts: pd.Series) -> pd.Series:
+        # Arrow is many times faster, but takes only a column that holds nothing else.
+        with suppress(ValueError):
+            return texts.astype("float64[pyarrow]").astype(float)
         plain = _narrowed(texts).str.replace(",", ".").str.replace("\u2212", "-")
         return pd.to_numeric(plain, errors="coerce").astype(float)
 
