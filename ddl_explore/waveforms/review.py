@@ -123,15 +123,18 @@ class Review:
 
     def select(self, rows: np.ndarray, centre: int | None = None) -> Screen:
         """Show these segments, around `centre` or else around their median."""
-        labels, rows = self.labels(), np.unique(rows)
-        if not len(rows):
+        labels, marked = self.labels(), np.zeros(len(self.features), bool)
+        marked[rows] = True
+        if not len(rows := np.flatnonzero(marked)):
             raise InputError("No segment is selected.")
-        features = self.features[rows]
-        sample = features[:: len(rows) // 2000 + 1]
-        features = features - (
-            np.median(sample, axis=0) if centre is None else self.features[centre]
+        sample = self.features[rows[:: len(rows) // 2000 + 1]]
+        middle = np.median(sample, axis=0) if centre is None else self.features[centre]
+        # In pieces that stay in the processor's cache.
+        offsets = (
+            self.features[part] - middle for part in np.array_split(rows, len(rows) // 4096 + 1)
         )
-        distance = np.where(rows == centre, -1, np.einsum("ij,ij->i", features, features))
+        distance = np.concatenate([np.einsum("ij,ij->i", each, each) for each in offsets])
+        distance[rows == centre] = -1
         rows = rows[np.argsort(distance)]
         return Screen(rows, labels.names, labels.final[rows])
 
