@@ -15,9 +15,16 @@ def closest(queries: np.ndarray, points: np.ndarray, count: int) -> tuple[np.nda
     # Distances come from a matrix product, which is precise only near the origin.
     centre = queries.mean(axis=0)
     among = torch.from_numpy(points - centre)
-    chunks = torch.from_numpy(queries - centre).split(max(1, 2_000_000 // len(points)))
-    found = [torch.cdist(chunk, among).topk(count, largest=False) for chunk in chunks]
-    distances, rows = (torch.cat(parts).numpy() for parts in zip(*found, strict=True))
+    # Filled in place: small results, kept between large temporaries, can pin gigabytes of heap.
+    rows = np.empty((len(queries), count), np.int64)
+    distances = np.empty(rows.shape, among.numpy().dtype)
+    at_once = max(1, 2_000_000 // len(points))
+    for first in range(0, len(queries), at_once):
+        part = slice(first, first + at_once)
+        found = torch.cdist(torch.from_numpy(queries[part] - centre), among).topk(
+            count, largest=False
+        )
+        distances[part], rows[part] = found.values.numpy(), found.indices.numpy()
     return rows, distances
 
 

@@ -134,6 +134,7 @@ def encode_segments(
     with np.errstate(invalid="ignore", divide="ignore"):
         reducer.fit(sample)
     mean, axes = torch.tensor(reducer.mean_), torch.tensor(reducer.components_.T)
-    chunks = progress.part(0.8, 1).over(in_chunks(np.arange(len(segments))))
-    codes = torch.cat([(torch.from_numpy(latent(rows)) - mean) @ axes for rows in chunks]).numpy()
+    codes = np.empty((len(segments), axes.shape[1]), np.float32)
+    for rows in progress.part(0.8, 1).over(in_chunks(np.arange(len(segments)))):
+        codes[rows] = ((torch.from_numpy(latent(rows)) - mean) @ axes).numpy()
     return Encoding(codes, shown, examples, weights_of(model), history, device.type)
