@@ -1,5 +1,6 @@
 """A dataset of recordings, copied so that any stretch can be read without the rest."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,6 @@ from pydantic import BaseModel
 
 from ddl_explore.core.errors import DDLError, InputError, listed
 from ddl_explore.core.hashing import digest
-from ddl_explore.core.paths import unpacked
 from ddl_explore.core.progress import SILENT, Progress
 from ddl_explore.core.storage import load_value, save_value
 from ddl_explore.waveforms.recordings import Channel, LazySamples, Recording, Recordings
@@ -103,8 +103,8 @@ def import_recordings(
 
     path = locate(source)
     # A zip is unpacked only for this block, so no copy outlives the dataset.
-    with unpacked(path) as root:
-        recordings = read_recordings(root, settings, progress=progress.part(0, 0.5))
+    with ExitStack() as block:
+        recordings = read_recordings(path, settings, progress=progress.part(0, 0.5), within=block)
         name, origin = upload_name or path.name, upload_name or str(path)
         origin = "FILES" if upload_name and path.is_dir() else origin
         if add_to:

@@ -114,3 +114,10 @@ def test_importing_a_zip_leaves_no_unpacked_copy(tmp_path, monkeypatch):
     assert workspace.manifest(dataset).name == "ward.zip"
     assert len(ddl.load_recordings(workspace, dataset)["bed"].channels[0].samples[:]) == 1000
     assert not list(scratch.iterdir())
+
+
+def test_a_zip_without_recordings_is_named_in_the_error(tmp_path):
+    with zipfile.ZipFile(tmp_path / "ward.zip", "w") as archive:
+        archive.writestr("notes.txt", "x")
+    with pytest.raises(ddl.InputError, match=r"^ward\.zip holds no recordings"):
+        import_recordings(ddl.Workspace(), tmp_path / "ward.zip", ddl.ReadSettings())

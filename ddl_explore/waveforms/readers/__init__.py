@@ -24,17 +24,21 @@ _OWN_SUFFIXES = (".hea", ".edf", ".bdf", ".npy", ".npz")
 
 
 def read_recordings(
-    source: str | Path, settings: ReadSettings | None = None, *, progress: Progress = SILENT
+    source: str | Path,
+    settings: ReadSettings | None = None,
+    *,
+    progress: Progress = SILENT,
+    within: ExitStack | None = None,
 ) -> Recordings:
     """Read WFDB, EDF, BDF, CSV or NumPy recordings from a file, a folder or a zip.
 
-    WFDB and EDF signals stay on disk until they are needed.
+    WFDB and EDF signals stay on disk until they are needed. So a zip's files last until `within`
+    closes, or else as long as the process.
     """
     path = locate(source)
-    # Signals are read lazily, so a zip's files must last as long as the process.
-    kept = ExitStack()
-    root = kept.enter_context(unpacked(path))
-    atexit.register(kept.close)
+    if within is None:
+        atexit.register((within := ExitStack()).close)
+    root = within.enter_context(unpacked(path))
     files = _candidates(root) if root.is_dir() else [root]
     found: dict[Path, Recording] = {}
     skipped: dict[Path, str] = {}
